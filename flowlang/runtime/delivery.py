@@ -31,6 +31,8 @@ class _Blockage:
     """Whether a later message, sent concurrently, got through."""
     tries: int = 0
     answered: bool = False
+    answers: int = 0
+    """How many of the tries reached the destination. The others say nothing about the message."""
     probed: int = 0
     """How many of the messages behind it have been tried, and have failed too."""
 
@@ -135,6 +137,7 @@ class Delivery:
         blockage, strategy = self.blockage, redelivery_of(node, graph.flow.spec.redelivery)
         blockage.tries += 1
         self._width, blockage.answered = 1, error.answered and not error.retry_after
+        blockage.answers += blockage.answered
         self._suspects *= error.answered
         self.retry_at = self._clock.monotonic() + self.outage.failed(node, error, strategy)
         is_last_and_overtaken = blockage.overtaken and self._may_probe and len(self.backlog) == 1
@@ -150,7 +153,7 @@ class Delivery:
     @property
     def _may_probe(self) -> bool:
         blockage = self.blockage
-        return bool(blockage and blockage.answered and blockage.tries >= TRIES_BEFORE_PROBING and not self._suspects)
+        return bool(blockage and blockage.answered and blockage.answers >= TRIES_BEFORE_PROBING and not self._suspects)
 
     def _probe(self, graph: Graph, blockage: _Blockage) -> None:
         """Try messages from behind, right after a failure, so that an outage which just ended rarely reorders.
@@ -163,7 +166,7 @@ class Delivery:
                 return
             position = blockage.probed % (held - 1) + 1
             if blockage.node in self._run(graph, position, 1, blockage.node).succeeded:
-                self._suspects, self.retry_at, blockage.tries = position, 0.0, 0
+                self._suspects, self.retry_at, blockage.tries, blockage.answers = position, 0.0, 0, 0
                 self.outage.ended()
                 return
             blockage.probed += len(self.backlog) >= held
