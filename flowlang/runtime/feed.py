@@ -11,6 +11,8 @@ from flowlang.sdk.strategies import RedeliveryStrategy
 
 _SILENCE_SECONDS = 2.0
 _PREDECESSOR_SECONDS = 3.0
+# An answer resets the back-off, so a system that fails just after each connection would be hammered.
+_SECONDS_BETWEEN_CONNECTIONS = 1.0
 
 
 class Feed:
@@ -27,6 +29,7 @@ class Feed:
         self.ask_at = 0.0
         self._was_idle = False
         self._answered_at = node.context.clock.monotonic()
+        self._connected_at: float | None = None
         self._wake = wake
         self._commit = commit
         self._items: Iterator[Fetched | Idle] | None = None
@@ -79,6 +82,8 @@ class Feed:
             return None
         self.outage.ended()
         self.exhausted, self._answered_at = item is None, clock.monotonic()
+        if self._connected_at is None and self.node.processor.remote:
+            self._connected_at = self._answered_at
         self.more_follows = isinstance(item, Fetched) and item.partial
         self._was_idle |= not isinstance(item, Fetched)
         self.follows_buffers = isinstance(item, Idle) and item.follows_buffers
@@ -128,3 +133,6 @@ class Feed:
             transient = error if isinstance(error, TransientError) else TransientError(str(error))
             delay = self.outage.failed(self.node, transient, redelivery_of(self.node, self.redelivery))
             self.ask_at = self.node.context.clock.monotonic() + delay
+            if self._connected_at is not None:
+                self.ask_at = max(self.ask_at, self._connected_at + _SECONDS_BETWEEN_CONNECTIONS)
+                self._connected_at = None

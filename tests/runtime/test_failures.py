@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from flowlang.sdk import Batch, PermanentError, TransientError
+from flowlang.sdk import Batch, Idle, PermanentError, Source, SourceSpec, TransientError
 from flowlang.store import interface
 from flowlang.store.codec import unpack
 
@@ -283,3 +283,34 @@ def test_held_messages_outlast_a_change_of_source(bench):
     bench.faults.clear()
     bench.reload('given { id = "input" }' + steps)
     assert bench.payloads() == [1]
+
+
+def test_a_stumble_at_the_end_of_an_outage_lets_no_message_overtake(bench):
+    def stumble(payload):
+        del bench.faults["output"]
+        raise TransientError("it closed the connection", answered=True)
+
+    bench.run_steps("").faults["output"] = down
+    bench.send(1, 2, 3)
+    bench.advance(60)
+    bench.faults["output"] = stumble
+    bench.advance(30)
+    assert bench.payloads() == [1, 2, 3]
+
+
+def test_a_source_that_fails_just_after_each_connection_is_not_hammered(bench):
+    connections = []
+
+    class Flapping(Source):
+        def read(self):
+            connections.append(bench.clock.now())
+            yield Idle(0)
+            raise TransientError("it closed the connection")
+
+    class Spec(SourceSpec):
+        def build(self, context):
+            return Flapping()
+
+    bench.specs["flapping"] = Spec
+    bench.start('flapping { id = "input" }').until(lambda: len(connections) == 3)
+    assert all(later - earlier >= 1 for earlier, later in itertools.pairwise(connections))

@@ -16,7 +16,6 @@ M = TypeVar("M")
 HEADER = "header."
 MAX_HELD_BYTES = 32 * 2**20
 MAX_HELD_MESSAGES = 100_000
-_SECONDS_BETWEEN_CONNECTIONS = 1.0
 
 
 class Consumer(Link, Generic[M]):
@@ -96,7 +95,6 @@ class BrokerSource(Connector[Consumer[Any]], Source):
 
     def read(self) -> Iterator[Fetched | Idle]:
         context, consumer = self._context, self._reconnect()
-        connected_at = context.clock.monotonic()
         context.set_status(f"connected to {consumer.name}")
         try:
             for messages in consumer.take_backlog() if context.once else iter(consumer.take, None):
@@ -109,9 +107,7 @@ class BrokerSource(Connector[Consumer[Any]], Source):
             if not context.stopping.is_set():
                 self.close()
                 context.set_status("not connected")
-            # Connecting resets the back-off, so a broker that drops us just after would be hammered.
-            rest = max(0.0, connected_at + _SECONDS_BETWEEN_CONNECTIONS - context.clock.monotonic())
-            raise TransientError(f"lost {consumer.name}: {error}", retry_after=rest) from error
+            raise TransientError(f"lost {consumer.name}: {error}") from error
 
 
 def as_property(value: object) -> str:

@@ -17,7 +17,7 @@ from flowlang_processors.habitat.transport import (
     Transport,
 )
 
-_SECONDS_BETWEEN_CONNECTIONS = 1.0
+_FIRST_REFRESH_PAUSE_SECONDS = 1.0
 _LONGEST_REFRESH_PAUSE_SECONDS = 60.0
 
 
@@ -33,7 +33,7 @@ class HabitatSource(Source):
         self._failover = Failover(spec.endpoints)
         self._reported: dict[str, str | None] = {}
         self._next_refresh = context.clock.monotonic()
-        self._refresh_pause = _SECONDS_BETWEEN_CONNECTIONS
+        self._refresh_pause = _FIRST_REFRESH_PAUSE_SECONDS
 
     def open(self) -> None:
         name = self._spec.transport
@@ -47,19 +47,15 @@ class HabitatSource(Source):
     def read(self) -> Iterator[Fetched]:
         if self._context.once and not self._unanswered:
             return
-        clock, connected_at = self._context.clock, None
+        has_connected = False
         try:
             for fetched in self._failover.read(self._read_from):
-                if connected_at is None:
-                    connected_at = clock.monotonic()
-                elif not (fetched.batch or fetched.unreadable):
-                    continue
-                yield fetched
-        except TransientError as error:
-            if connected_at is not None:
+                if fetched.batch or fetched.unreadable or not has_connected:
+                    has_connected = True
+                    yield fetched
+        except TransientError:
+            if has_connected:
                 self._context.set_status("not connected")
-                # Connecting resets the back-off, so a gateway that fails just after would be hammered.
-                error.retry_after = max(0.0, connected_at + _SECONDS_BETWEEN_CONNECTIONS - clock.monotonic())
             raise
 
     def interrupt(self) -> None:

@@ -17,7 +17,6 @@ from flowlang_processors.scada.session import Session
 T = TypeVar("T")
 
 _WAIT_SECONDS = 0.1
-_SHORTEST_CONNECTION_SECONDS = 1.0
 _MOST_TAGS_NAMED = 10
 _LOGIN = ("BadUserAccessDenied", "BadIdentityTokenRejected", "BadIdentityTokenInvalid")
 _NO_SUCH_VARIABLE = ("BadNodeIdUnknown", "BadNodeIdInvalid", "BadAttributeIdInvalid", "BadNotReadable", _LOGIN[0])
@@ -36,18 +35,15 @@ class OpcUaSource(Source):
         self._failover = Failover(spec.endpoints)
         self._reported: list[Unreadable] = []
         self._has_warned_of_gaps = False
-        self._connected_at: float | None = None
+        self._has_connected = False
 
     def read(self) -> Iterator[Fetched | Idle]:
-        self._connected_at = None
+        self._has_connected = False
         try:
             yield from self._failover.read(self._read_from)
-        except TransientError as error:
-            if self._connected_at is not None:
+        except TransientError:
+            if self._has_connected:
                 self._context.set_status("not connected")
-                # A snapshot resets the back-off, so a server that fails just after each would be hammered.
-                lasted = self._context.clock.monotonic() - self._connected_at
-                error.retry_after = max(0.0, _SHORTEST_CONNECTION_SECONDS - lasted)
             raise
 
     def _read_from(self, endpoint: Url) -> Iterator[Fetched | Idle]:
@@ -57,7 +53,7 @@ class OpcUaSource(Source):
             self._call(session.connect())
             readings, refusals = self._first_readings(session)
             feed.add_snapshot(self._query_id, FIELDS, list(readings.rows))
-            self._connected_at = context.clock.monotonic()
+            self._has_connected = True
             context.set_status(f"connected to {endpoint}")
             if context.once:  # refusals are dead letters, so that the run does not end as if it had read everything
                 yield Fetched(feed.take(), unreadable=refusals)
