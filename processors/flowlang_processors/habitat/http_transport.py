@@ -1,15 +1,15 @@
 """The built-in transport: one HTTP request, answered by an endless stream of JSON lines."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from functools import partial
-from threading import Thread
 
 import msgspec
 import requests
 
 from flowlang.sdk import TransientError, to_json
+from flowlang.sdk.calls import CallThreads
 from flowlang.sdk.http_client import excerpt, open_session, transient_failures
 from flowlang_processors.habitat import wire
 from flowlang_processors.habitat.transport import Frame, MalformedFrame, Subscription
@@ -40,20 +40,14 @@ class HttpTransport:
 
     def _connect(self, session: requests.Session, subscription: Subscription) -> requests.Response:
         """Until the head arrives requests offers no socket to shut, so that part runs where it can be abandoned."""
-        answer: Future[requests.Response] = Future()
-        Thread(target=_settle, args=(answer, partial(_post, session, subscription)), daemon=True).start()
+        calls = CallThreads("habitat", 1)
+        answer = calls.submit(partial(_post, session, subscription))
+        calls.finish()
         wait((answer, self._interrupted), return_when=FIRST_COMPLETED)
         if answer.done():
             return answer.result()
         answer.add_done_callback(lambda late: None if late.exception() else late.result().close())
         return self._interrupted.result()
-
-
-def _settle(answer: Future[requests.Response], post: Callable[[], requests.Response]) -> None:
-    try:
-        answer.set_result(post())
-    except Exception as error:  # noqa: BLE001 - raised again on the source's thread
-        answer.set_exception(error)
 
 
 def _post(session: requests.Session, subscription: Subscription) -> requests.Response:

@@ -205,3 +205,12 @@ def test_the_documented_transport_plugin_works(write, tmp_path, monkeypatch):
     assert payload["data"] == [[1.5]]
     broken = flow("run", write(receiver(1, more='transport = "broken"')), "--once", code=1)
     assert "cannot load the Habitat transport `broken`" in broken.log
+
+
+def test_a_group_that_has_it_as_a_member_stops_cleanly(write):
+    with Gateway(PRIMARY, snapshot([1.0])) as gateway:
+        path = write(f'hotBackupGroup {{ id = "samplers"\n{receiver(gateway.port)} }}')
+        with Runner(path).started() as run:
+            data(run, 1)
+            assert run.stop() == 0
+            assert "warning" not in run.log()

@@ -54,9 +54,11 @@ class _Life:
         return item
 
     def interrupt(self) -> None:
-        self.context.stopping.set()
-        if self._is_open:
-            self.source.interrupt()
+        """A group is interrupted and then closed, but a source expects to hear of it once."""
+        if not self.context.stopping.is_set():
+            self.context.stopping.set()
+            if self._is_open:
+                self.source.interrupt()
 
     def close(self) -> None:
         getattr(self._items, "close", lambda: None)()
