@@ -40,9 +40,11 @@ class TcpServer:
     def revive(self):
         self._listener = socket.create_server(("127.0.0.1", self.port))
         self.port = self._listener.getsockname()[1]
+        self._is_down = False
         threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
 
     def kill(self):
+        self._is_down = True
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
@@ -73,7 +75,8 @@ class TcpServer:
             self.connections.append(connection)
             self.accepted += 1
             try:
-                self.serve(connection)
+                if not self._is_down:  # `kill` misses a connection that is accepted but not yet listed
+                    self.serve(connection)
             finally:
                 self.connections.remove(connection)
 
