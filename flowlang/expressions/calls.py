@@ -85,5 +85,7 @@ def _guard(writer: Writer, wanted: Wanted, argument: Value) -> str | None:
         if possible.issubset(classes):
             return ""
         classes = tuple(each for each in classes if each in possible)
+    if classes:
+        writer.expected.setdefault(argument.code, classes[0])
     tests = [f"{writer['type']}({argument.code}) is {writer.refer(each)}" for each in classes]
     return f"({' or '.join(tests)})" if tests else None

@@ -47,11 +47,14 @@ class Environment(NamedTuple):
 class Generator:
     """The statements read `payload` and `envelope`. With `record`, the payload's fields are attributes."""
 
-    def __init__(self, prefix: str, record: Mapping[str, str] | None, environment: Environment) -> None:
-        self.writer, self.record, self.environment = Writer(prefix), record, environment
+    def __init__(self, writer: Writer, record: Mapping[str, str] | None, environment: Environment) -> None:
+        self.writer, self.record, self.environment = writer, record, environment
         self.values: dict[nodes.Binding, Value] = {}
         self.problems: list[Problem] = []
-        self.fields: set[str] = set()
+        self.fields: dict[str, list[str]] = {}
+        """The payload's fields that are read, each with the variables that it is read into."""
+        self.known_fields: dict[str, Value] = {}
+        """Those that were read beforehand."""
         self.reads_whole_payload = self.reads_envelope = self.has_functions = False
         self.loop_depth = self._try_depth = 0
         self._in_function = False
@@ -135,17 +138,24 @@ class Generator:
         return writer.assign(*_ENVELOPE[node.part])
 
     def _field(self, node: nodes.Field, *, or_null: bool = False) -> Value:
+        if not (isinstance(node.target, nodes.Input) and node.target.part == "payload"):
+            return self._field_of(self.value(node.target), node.name, or_null)
+        found = self.known_fields.get(node.name) or self._payload_field(node.name, or_null)
+        self.fields.setdefault(node.name, []).append(found.code)
+        return found
+
+    def _payload_field(self, name: str, or_null: bool) -> Value:
         writer = self.writer
-        absent, key = writer["ABSENT"], writer.constant(node.name).code
-        if isinstance(node.target, nodes.Input) and node.target.part == "payload":
-            self.fields.add(node.name)
-            if self.record is not None:
-                found = writer.assign(f"payload.{self.record[node.name]}", DATA._replace(optional=True))
-                return self._as_member(found) if or_null else found
-            is_object = f"{writer['type']}(payload) is {writer.refer(dict)}"
-            target = Value(self.first("object", f"payload if {is_object} else {writer.refer({})}"), _PLAIN_OBJECT)
-        else:
-            target = self.value(node.target)
+        if self.record is not None:
+            found = writer.assign(f"payload.{self.record[name]}", DATA._replace(optional=True))
+            return self._as_member(found) if or_null else found
+        is_object = f"{writer['type']}(payload) is {writer.refer(dict)}"
+        target = Value(self.first("object", f"payload if {is_object} else {writer.refer({})}"), _PLAIN_OBJECT)
+        return self._field_of(target, name, or_null)
+
+    def _field_of(self, target: Value, name: str, or_null: bool) -> Value:
+        writer = self.writer
+        absent, key = writer["ABSENT"], writer.constant(name).code
         shape = Shape(optional=not or_null, plain=target.shape.plain)
         if target.shape.many:
             self.spend(f"{writer['len']}({target.code})", None)

@@ -11,6 +11,7 @@ from flowlang.diagnostics import Severity
 from flowlang.expressions import nodes
 from flowlang.expressions.faults import MAX_DEPTH, InvalidExpression, Problem, as_fault
 from flowlang.expressions.generator import Environment, Generator
+from flowlang.expressions.specialising import write_specialised
 from flowlang.expressions.writer import Value, Writer
 
 STANDALONE = Environment("", None, time.time, lambda fault: fault)
@@ -24,7 +25,7 @@ class Program:
     def __init__(self, module: nodes.Module, problems: Sequence[Problem] = ()) -> None:
         """Raises `InvalidExpression` with `problems` and any more that constants reveal, or `RecursionError`."""
         self._module = module
-        generator = Generator("_", None, STANDALONE)
+        generator = Generator(Writer("_"), None, STANDALONE)
         self.shape = generator.module(module).shape
         self.warnings = [*dict.fromkeys(each for each in problems if each.kind.severity is Severity.WARNING)]
         if errors := [each for each in (*problems, *generator.problems) if each not in self.warnings]:
@@ -39,7 +40,7 @@ class Program:
         self, environment: Environment, *, as_list: bool = False, record: Mapping[str, str] | None = None
     ) -> Callable[..., Any]:
         """From a payload, its envelope and any extras to the result, held as `shape` says or else as a list."""
-        generator = Generator("_", record, environment)
+        generator = Generator(Writer("_"), record, environment)
         writer, result = generator.writer, generator.module(self._module)
         writer.line(f"return {writer.as_list(result) if as_list else result.code}")
         body, places = writer.block, writer.places
@@ -68,13 +69,12 @@ class Program:
 
         Line numbers mean nothing in another's function, so a failing message runs again in ours to learn the place.
         """
-        generator = Generator(prefix, record, environment)
-        writer, compiled = generator.writer, cache(lambda: self.function(environment, record=record))
+        writer, compiled = Writer(prefix), cache(lambda: self.function(environment, record=record))
         envelope = "envelope" if self.reads_envelope else "None"
         call = f"{writer.refer(compiled)}()(payload, {envelope})"
         if self._inlines:
             with writer.inside([]) as body:
-                result = generator.module(self._module)
+                result = write_specialised(self._module, writer, record, environment)
                 if result.code not in writer.locals:
                     result = writer.assign(result.code, result.shape)
             writer.line(f"try: pass\nexcept {writer.refer(Exception)}: {result.code} = {call}").body = body

@@ -30,6 +30,8 @@ class Writer:
         self.namespace: dict[str, object] = {}
         self.places: list[Place | None] = [None, None]
         self.locals: list[str] = []
+        self.expected: dict[str, type] = {}
+        """The class that each variable is tested for first, which is the one that it is likely to have."""
         self._literals: list[Any] = []
         self._globals: dict[int, str] = {}
 

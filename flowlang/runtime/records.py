@@ -16,9 +16,11 @@ def with_record_result(fragment: Fragment, prefix: str) -> Fragment:
     """If the fragment's new payload is an object literal with constant keys, make it a `Record`."""
     nodes = [node for statement in fragment.statements for node in ast.walk(statement)]
     assignments = [(name, node) for node in nodes if isinstance(node, ast.Assign) and (name := _only_target(node))]
-    results = [node.value.id for name, node in assignments if name == "payload" and isinstance(node.value, ast.Name)]
     reads = [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
-    finals = {"payload", *(name for name in results if reads.count(name) == 1)}
+    copies = [(name, node.value.id) for name, node in assignments if isinstance(node.value, ast.Name)]
+    finals = ["payload"]
+    for final in finals:  # what is only ever copied into a final value is one too
+        finals += [source for name, source in copies if name == final and reads.count(source) == 1]
     namespace = dict(fragment.namespace)
     for name, assignment in assignments:
         if name in finals and isinstance(literal := assignment.value, ast.Dict) and (keys := _constant_keys(literal)):

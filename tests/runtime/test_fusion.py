@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -16,60 +17,46 @@ STEPS = [
     ("map", 'mapSpec = """for #part in #input.payload.parts[] return {"value": #part}"""'),
     ("map", 'mapSpec = """#input.payload[#input.payload.value]"""'),
     ("map", 'mapSpec = """{"value": #input.stash.kept, "quality": #input.exchangeProperties."counter.seen"}"""'),
+    ("map", 'mapSpec = """{"quality": #input.payload.quality || "!", "value": -#input.payload.value div 2}"""'),
+    ("map", 'mapSpec = """let #m := #input.payload return if (#m.value > 1.5) then upper-case(#m.quality) else ()"""'),
+    ("setPayload", 'source = "{value: envelope.payload.value + 1, quality: envelope.payload.quality.length()}"'),
     ("saveToStash", 'key = "kept"; source = "envelope.payload.value"'),
     ("incrementCounter", 'counterId = "seen"'),
     ("setPayload", 'source = "envelope.payload.parts"'),
     ("split", ""),
 ]
+SINKS = {
+    "messages": 'collect { id = "output" }',
+    "file": 'writeFiles { id = "out"; path = "."; outputFileName = "out.jsonl"; format = JSON_LINES; append = true }',
+}
+USUAL_LINES = ['{"value": 2.5, "quality": "good", "parts": [1]}', '{"value": 3, "quality": "good", "parts": []}']
 values = st.none() | st.booleans() | st.integers(-5, 10**20) | st.floats(-1e9, 1e9) | st.sampled_from(["good", "GOOD"])
 fields = {"value": values, "quality": values, "parts": st.lists(values, max_size=3), "other": values}
 lines = (st.fixed_dictionaries({}, optional=fields) | values).map(json.dumps) | st.just('{"value": ')
 
 
-def outcome(folder, steps, fuse):
+def outcome(folder, steps, sink, fuse):
+    folder.mkdir()
     bench = Bench(folder)
     source = f'readFiles {{ id = "input"; path = "{folder.parent}/in.jsonl"; format = JSON_LINES }}'
     blocks = "\n".join(f'{name} {{ id = "step{number}"; {rest} }}' for number, (name, rest) in enumerate(steps))
-    bench.start(f'{source}\n{blocks}\ncollect {{ id = "output" }}', once=True, fuse=fuse)
+    bench.start(f"{source}\n{blocks}\n{sink}", once=True, fuse=fuse)
     messages = [
         (repr(payload), each.properties, each.stash, each.fragment) for payload, each in bench.collected["output"]
     ]
     letters = sorted((letter.processor, letter.error.replace(folder.name, "")) for letter in bench.letters())
     counts = bench.deployment.tallies["test"].by_step
     bench.stop()
-    return messages, letters, counts
+    return messages, [path.read_bytes() for path in folder.glob("out.jsonl")], letters, counts
 
 
+@pytest.mark.parametrize("sink", SINKS.values(), ids=SINKS)
 @settings(suppress_health_check=[HealthCheck.too_slow])
-@given(st.lists(st.sampled_from(STEPS), min_size=1, max_size=4), st.lists(lines, min_size=1, max_size=8))
-def test_fused_steps_give_what_separate_steps_give(tmp_path_factory, steps, input_lines):
+@given(steps=st.lists(st.sampled_from(STEPS), min_size=1, max_size=4), input_lines=st.lists(lines, min_size=1))
+def test_fused_steps_give_what_separate_steps_give(tmp_path_factory, sink, steps, input_lines):
     folder = tmp_path_factory.mktemp("fusion")
-    (folder / "in.jsonl").write_text("".join(line + "\n" for line in input_lines))
-    for name in ("with-fusion", "without"):
-        (folder / name).mkdir()
-    assert outcome(folder / "with-fusion", steps, True) == outcome(folder / "without", steps, False)
-
-
-def written(folder, steps, fuse):
-    bench = Bench(folder)
-    source = f'readFiles {{ id = "input"; path = "{folder.parent}/in.jsonl"; format = JSON_LINES }}'
-    blocks = "\n".join(f'{name} {{ id = "step{number}"; {rest} }}' for number, (name, rest) in enumerate(steps))
-    settings = f'path = "{folder}"; outputFileName = "out.jsonl"; format = JSON_LINES; append = true'
-    bench.start(f'{source}\n{blocks}\nwriteFiles {{ id = "output"; {settings} }}', once=True, fuse=fuse)
-    letters = sorted((letter.processor, letter.error.replace(folder.name, "")) for letter in bench.letters())
-    counts = bench.deployment.tallies["test"].by_step
-    bench.stop()
-    return [path.read_bytes() for path in folder.glob("out.jsonl")], letters, counts
-
-
-@settings(suppress_health_check=[HealthCheck.too_slow])
-@given(st.lists(st.sampled_from(STEPS), min_size=1, max_size=3), st.lists(lines, min_size=1, max_size=8))
-def test_steps_that_encode_for_a_file_write_what_separate_steps_write(tmp_path_factory, steps, input_lines):
-    folder = tmp_path_factory.mktemp("encoding")
-    (folder / "in.jsonl").write_text("".join(line + "\n" for line in input_lines))
-    for name in ("with-fusion", "without"):
-        (folder / name).mkdir()
-    assert written(folder / "with-fusion", steps, True) == written(folder / "without", steps, False)
+    (folder / "in.jsonl").write_text("".join(line + "\n" for line in [*USUAL_LINES, *input_lines]))
+    assert outcome(folder / "with-fusion", steps, sink, True) == outcome(folder / "without", steps, sink, False)
 
 
 class Obey(Transform):
