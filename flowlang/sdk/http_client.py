@@ -1,6 +1,5 @@
 """The one HTTP client: a `requests` session with safe defaults, and its failures in the engine's terms."""
 
-import ipaddress
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from requests.adapters import HTTPAdapter
 
 from flowlang import redaction
 from flowlang.sdk.errors import TransientError, root_cause
-from flowlang.sdk.network import Tls
+from flowlang.sdk.network import Tls, is_loopback
 
 MAX_REDIRECTS = 5
 _HEADERS_FOR_ANYONE = {"accept", "accept-encoding", "content-length", "content-type", "user-agent"}
@@ -60,13 +59,9 @@ def _reason(error: BaseException) -> str:
     through = " (through the proxy)" if isinstance(error, requests.exceptions.ProxyError) else ""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted: {error.verify_message}"
     if isinstance(error, ssl.SSLError):
-        return f"TLS failed: {(error.reason or 'the connection closed').lower().replace('_', ' ')}"
-    if isinstance(error, TimeoutError):
-        return f"timed out{through}"
-    if isinstance(error, OSError) and error.strerror:
+        return root_cause(error)
+    if isinstance(error, TimeoutError) or (isinstance(error, OSError) and error.strerror):
         return root_cause(error) + through
     return f"the connection closed early, or the answer is not HTTP{through}"
 
@@ -128,14 +123,10 @@ class _Adapter(HTTPAdapter):
         if parts.netloc not in self._proxies:
             if len(self._proxies) > 1000:
                 self._proxies.clear()
-            proxies = {} if _is_loopback(parts.hostname or "") else requests.utils.get_environ_proxies(url)
+            host = parts.hostname or ""
+            proxies = (
+                {} if is_loopback(host) or host.endswith(".localhost") else requests.utils.get_environ_proxies(url)
+            )
             self._proxies[parts.netloc] = proxies
             return proxies
         return self._proxies.get(parts.netloc, {})
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")

@@ -88,6 +88,10 @@ class Network(SettingValue):
             raise Mistake(codes.BAD_VALUE, f"`{value}` is not a network", span, f"expected {cls.expects}") from None
 
 
+def host_and_port(host: str, port: int | None) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

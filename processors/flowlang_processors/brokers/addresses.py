@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import unquote
 
 from flowlang.sdk import Checker, Mistake, Secret, SettingValue, Span, Text, Url, suggest
+from flowlang.sdk.network import host_and_port
 from flowlang_processors.brokers.codes import BAD_BROKER
 
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|([0-9a-f]*:){2}[0-9a-f:.]*")
@@ -27,7 +28,7 @@ class Address:
     path: str = ""
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return host_and_port(self.host, self.port)
 
 
 @dataclass(frozen=True)

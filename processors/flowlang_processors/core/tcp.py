@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from flowlang.sdk import Settings, Tls, TransientError, root_cause, setting
+from flowlang.sdk.network import host_and_port
 
 if TYPE_CHECKING:
     import socket
@@ -31,7 +32,7 @@ class TcpSettings(Settings):
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return host_and_port(self.host, self.port)
 
     def load_certificates(self) -> None:
         """For a processor's `open`, so that a bad file refuses the start rather than each connection."""

@@ -11,6 +11,7 @@ import requests
 from flowlang.sdk import TransientError, to_json
 from flowlang.sdk.calls import CallThreads
 from flowlang.sdk.http_client import excerpt, open_session, transient_failures
+from flowlang.sdk.network import host_and_port
 from flowlang_processors.habitat import wire
 from flowlang_processors.habitat.transport import Frame, MalformedFrame, Subscription
 
@@ -51,11 +52,11 @@ class HttpTransport:
 
 
 def _post(session: requests.Session, subscription: Subscription) -> requests.Response:
-    host = f"[{subscription.host}]" if ":" in subscription.host else subscription.host
+    address = host_and_port(subscription.host, subscription.port)
     heartbeat_millis = max(1, int(subscription.receive_timeout_seconds * 1000 / _HEARTBEATS_IN_A_TIMEOUT))
     with transient_failures("it"):
         return session.post(
-            f"{'https' if subscription.encrypted else 'http'}://{host}:{subscription.port}{wire.PATH}",
+            f"{'https' if subscription.encrypted else 'http'}://{address}{wire.PATH}",
             data=to_json(wire.StreamRequest(subscription.username, heartbeat_millis, list(subscription.queries))),
             headers=_HEADERS,
             timeout=(subscription.connection_timeout_seconds, subscription.receive_timeout_seconds),

@@ -19,6 +19,7 @@ from flowlang.sdk import (
     suggest,
 )
 from flowlang.sdk import codes as general
+from flowlang.sdk.network import host_and_port
 from flowlang_processors.habitat import codes
 from flowlang_processors.habitat.query_table import QueryTable
 from flowlang_processors.habitat.query_text import (
@@ -44,7 +45,7 @@ class Endpoint(Settings):
     port: int = setting("The Sampler's port.", minimum=1, maximum=65535)
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return host_and_port(self.host, self.port)
 
 
 class HintCall(Settings):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from flowlang.sdk import Batch, Context, Fetched, Intake, Listener, Message, PermanentError, TransientError, to_json
 from flowlang.sdk.http_messages import JSON_HEADERS, Headers, Receive, Refusal, Scope, Send, for_caller, respond
 from flowlang.sdk.http_server import Mount, mount
+from flowlang.sdk.network import host_and_port
 from flowlang_processors.http import bodies
 from flowlang_processors.http.api_settings import ApiSettings
 from flowlang_processors.http.incoming import RequestReader
@@ -45,9 +46,9 @@ class Endpoint(Listener):
         for each in self._mounts:
             each.serve()
         spec = self._spec
-        host = f"[{spec.host}]" if ":" in spec.host else spec.host
+        address = host_and_port(spec.host, spec.port)
         paths = ", ".join(spec.paths(self._context.flow_id))
-        self._context.set_status(f"listening on {'https' if spec.tls else 'http'}://{host}:{spec.port}{paths}")
+        self._context.set_status(f"listening on {'https' if spec.tls else 'http'}://{address}{paths}")
 
     def close(self) -> None:
         for each in self._mounts:

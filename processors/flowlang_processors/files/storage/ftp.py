@@ -2,7 +2,6 @@
 
 import ftplib
 import posixpath
-import socket
 import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from flowlang.sdk import Tls
+from flowlang_processors.core.tcp import hang_up
 from flowlang_processors.files.storage.base import Entry, Kind, Stamp, Storage, join
 
 if TYPE_CHECKING:
@@ -168,8 +168,7 @@ class FtpStorage(Storage):
     def close(self) -> None:
         ftp, self._connection = self._connection, None
         if ftp and ftp.sock:
-            with suppress(OSError):
-                ftp.sock.shutdown(socket.SHUT_RDWR)
+            hang_up(ftp.sock)
             ftp.close()
 
     def explain(self, error: Exception) -> str:

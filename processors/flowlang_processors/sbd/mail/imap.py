@@ -1,6 +1,5 @@
 """The IMAP side of `receiveMail`. The state says what has been read, so a person may look at the mailbox too."""
 
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -10,6 +9,8 @@ from imapclient import SEEN, IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
 
 from flowlang.sdk import Batch, Context, Fetched, Idle, Source, Tls, TransientError, Unreadable, root_cause
+from flowlang.sdk.network import host_and_port
+from flowlang_processors.core.tcp import hang_up
 from flowlang_processors.sbd.mail.mime import MAX_MAIL_BYTES, too_large
 from flowlang_processors.sbd.mail.parse_mail import MailDecoder
 from flowlang_processors.sbd.mail.receive_mail import ImapEncryption, ReceiveMail
@@ -26,7 +27,7 @@ class MailboxReader(Source):
         self._spec, self._context = spec, context
         self._user, self._password = spec.credentials.reveal("userName"), spec.credentials.reveal("password")
         self._tls = None if spec.encryption is ImapEncryption.NONE else (spec.tls or Tls()).client_context()
-        self._address = f"{spec.host}:{spec.imap_port}"
+        self._address = host_and_port(spec.host, spec.imap_port)
         self._client: Any = None
         self._mailbox = ""
         """Names the folder and its generation. A mail's number means nothing outside them."""
@@ -59,8 +60,7 @@ class MailboxReader(Source):
     def interrupt(self) -> None:
         # An idle connection stays, since marks may still be due on it.
         if (client := self._client) and not self._unmarked:
-            with suppress(OSError):
-                socket.socket.shutdown(client.socket(), socket.SHUT_RDWR)
+            hang_up(client.socket())
 
     def close(self) -> None:
         if client := self._client:
