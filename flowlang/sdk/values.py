@@ -1,8 +1,9 @@
 """Types of setting that many processors share."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Any, ClassVar, Self
 from urllib.parse import SplitResult, urlsplit
@@ -57,20 +58,32 @@ class Zone(SettingValue):
 
     @classmethod
     def from_flow(cls, value: Text, span: Span, checker: Checker) -> Self:
-        from datetime import datetime
-        from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
-
         name = str(value).strip()
-        offset = name.upper().removeprefix("UTC").removeprefix("GMT") or "Z"
-        try:
-            if offset == "Z" or offset[0] in "+-":
-                padded = offset[0] + offset[1:].zfill(2) if offset != "Z" else offset
-                return cls(datetime.fromisoformat(f"2000-01-01T00:00{padded}").tzinfo or UTC)
-            return cls(ZoneInfo(name))
-        except (ValueError, OSError, ZoneInfoNotFoundError):
-            match = nearest(name, available_timezones())
-            help = f"did you mean `{match}`?" if match else f"expected {cls.expects}"
-            raise Mistake(codes.BAD_VALUE, f"unknown time zone `{name}`", span, help) from None
+        if zone := utc_offset(name) or region(name):
+            return cls(zone)
+        from zoneinfo import available_timezones
+
+        match = nearest(name, available_timezones())
+        help = f"did you mean `{match}`?" if match else f"expected {cls.expects}"
+        raise Mistake(codes.BAD_VALUE, f"unknown time zone `{name}`", span, help)
+
+
+def utc_offset(name: str) -> tzinfo | None:
+    """The zone of `Z`, `UTC`, `+01:00` or `GMT-7`."""
+    if not (offset := re.fullmatch(r"(?i)(?:Z|UTC?|GMT)?(?:([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?)?", name)):
+        return None
+    sign, hours, minutes = offset.groups("0")
+    return timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
+
+
+def region(name: str) -> tzinfo | None:
+    """The zone of a name such as `Europe/Berlin`."""
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return ZoneInfo(name)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
+        return None
 
 
 @dataclass(frozen=True)

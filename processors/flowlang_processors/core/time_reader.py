@@ -1,19 +1,18 @@
 """From a time as a device wrote it to an instant: the year that it left out, and the two changes of the clocks."""
 
-import re
 from calendar import isleap
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from enum import Enum
+from functools import lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from flowlang.sdk import PermanentError, describe
+from flowlang.sdk.values import region, utc_offset
 from flowlang_processors.core.time_pattern import MONTHS, WEEKDAYS, TimePattern
 from flowlang_processors.core.values import as_text, excerpt
 
 _LEEWAY = timedelta(days=7)
 """How far a time with no year may lie after its receipt, since the sender's clock may run ahead."""
-_UTC_OFFSET = re.compile(r"(?:Z|UTC?|GMT)?(?:([+-])([01]?\d)(?::?([0-5]\d))?)?", re.IGNORECASE)
 
 
 class RepeatedHour(Enum):
@@ -123,15 +122,14 @@ def _date_in(year: int, fields: dict[str, Any]) -> date | None:
         return None
 
 
+@lru_cache(maxsize=256)
 def _named_zone(name: str) -> tzinfo | None:
     """None for an abbreviation, which alone names no zone: CST is kept in Chicago, Havana and Shanghai."""
-    if offset := _UTC_OFFSET.fullmatch(name):
-        sign, hours, minutes = offset.groups("0")
-        return timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
-    try:
-        return ZoneInfo(name) if "/" in name else None
-    except (ValueError, OSError, ZoneInfoNotFoundError):
-        raise PermanentError("names an unknown time zone") from None
+    if "/" not in name:
+        return utc_offset(name)
+    if zone := region(name):
+        return zone
+    raise PermanentError("names an unknown time zone")
 
 
 def _with_abbreviation(first: datetime, second: datetime, abbreviation: str) -> datetime:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from flowlang.sdk import Checker, SettingValue, Span, Text, Zone
+from flowlang.sdk.values import region
 
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
@@ -42,10 +42,7 @@ def find_zone(name: str) -> tzinfo | None:
         sign, hours, minutes = offset[1], int(offset[2]), int(offset[3] or 0)
         size = timedelta(hours=hours, minutes=minutes)
         return timezone(-size if sign == "-" else size, f"GMT{sign}{hours:02}:{minutes:02}")
-    try:
-        return ZoneInfo(_REGIONS.get(name.upper(), name))
-    except (ValueError, OSError, ZoneInfoNotFoundError):
-        return None
+    return region(_REGIONS.get(name.upper(), name))
 
 
 @dataclass(frozen=True)
