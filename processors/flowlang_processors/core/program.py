@@ -13,7 +13,8 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-from flowlang.sdk import Clock, PermanentError, TransientError
+from flowlang.sdk import Clock, Context, PermanentError, Properties, Settings, StartError, TransientError, setting
+from flowlang_processors.core.values import excerpt
 
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR")
 """The rest of the environment may hold secrets."""
@@ -26,6 +27,32 @@ class Outcome(NamedTuple):
     """Negative for the number of a signal that ended the program."""
     output: bytes
     errors: bytes
+
+    @property
+    def complaint(self) -> str:
+        return excerpt(self.errors.strip(), 500)
+
+    def report(self, name: str) -> str:
+        return f"`{name}` ended with exit code {self.exit_code}{self.complaint and ': '}{self.complaint}"
+
+
+class ProgramSettings(Settings):
+    """Mixed into each spec that runs a program."""
+
+    working_directory: Path | None = setting("Where it runs. By default, in the flow file's folder.", default=None)
+    environment: Properties | None = setting(
+        "Its variables, beside the only inherited ones: PATH, HOME, LANG, LC_ALL, TZ and TMPDIR.", default=None
+    )
+
+    def runner(self, context: Context, timeout_millis: int, max_output_bytes: int) -> "ProgramRunner":
+        """For a processor's `open`."""
+        folder = self.working_directory or self.span.file.path.parent
+        if not folder.is_dir():
+            raise StartError(f"the working directory {folder} does not exist")
+        variables = self.environment.values if self.environment else {}
+        return ProgramRunner(
+            context.clock, context.stopping, timeout_millis / 1000, max_output_bytes, folder, variables
+        )
 
 
 def find_program(name: str, folder: Path) -> str | None:

@@ -8,10 +8,8 @@ from flowlang.sdk import (
     Context,
     Envelope,
     PermanentError,
-    Properties,
     Request,
     Spel,
-    StartError,
     Text,
     TransientError,
     codes,
@@ -26,13 +24,13 @@ from flowlang_processors.core.allowed_programs import (
     locate,
 )
 from flowlang_processors.core.placement import PlacingSpec, require_object
-from flowlang_processors.core.program import Outcome, ProgramRunner
+from flowlang_processors.core.program import Outcome, ProgramSettings
 from flowlang_processors.core.values import excerpt
 
 _OPTION = re.compile(r"-(?!\d+(\.\d+)?([eE][+-]?\d+)?$)")
 
 
-class RunCommand(PlacingSpec):
+class RunCommand(ProgramSettings, PlacingSpec):
     """Runs a program for each message, with no shell, and gives an object with `exitCode`, `output` and `errors`.
 
     Either the flow fixes the `command` and a message may add arguments, or a message gives a whole command line whose
@@ -59,10 +57,6 @@ class RunCommand(PlacingSpec):
         "What a command line may start with, spelled exactly. These get any arguments that it has.", default=()
     )
     input_expr: Spel | None = setting("What the program reads on standard input. By default, nothing.", default=None)
-    working_directory: Path | None = setting("Where it runs. By default, in the flow file's folder.", default=None)
-    environment: Properties | None = setting(
-        "Its variables, beside the only inherited ones: PATH, HOME, LANG, LC_ALL, TZ and TMPDIR.", default=None
-    )
     timeout_millis: int = setting(
         "After this it is killed, and the message is a dead letter.", default=30_000, minimum=1
     )
@@ -101,28 +95,17 @@ class RunCommand(PlacingSpec):
 
 class _CommandStep(Request):
     def __init__(self, spec: RunCommand, context: Context) -> None:
-        self._spec, self._place = spec, spec.placement()
+        self._spec, self._context, self._place = spec, context, spec.placement()
         self._arguments, self._line, self._input = (
             each.bind(context) if each else None
             for each in (spec.arguments_expr, spec.command_line_expr, spec.input_expr)
         )
-        self._folder = spec.working_directory or spec.span.file.path.parent
-        environment = spec.environment.values if spec.environment else {}
-        self._runner = ProgramRunner(
-            context.clock,
-            context.stopping,
-            spec.timeout_millis / 1000,
-            spec.max_output_bytes,
-            self._folder,
-            environment,
-        )
 
     def open(self) -> None:
-        if not self._folder.is_dir():
-            raise StartError(f"the working directory {self._folder} does not exist")
-        command = self._spec.command
+        spec, command = self._spec, self._spec.command
+        self._runner = spec.runner(self._context, spec.timeout_millis, spec.max_output_bytes)
         self._fixed = [locate(command[0]), *map(str, command[1:])] if command else []
-        self._allowed = AllowedPrograms(self._spec.allowed_programs)
+        self._allowed = AllowedPrograms(spec.allowed_programs)
 
     def send(self, payload: Any, envelope: Envelope) -> Any:
         spec, command = self._spec, self._command(payload, envelope)
@@ -154,9 +137,7 @@ class _CommandStep(Request):
         return self._fixed + arguments
 
     def _check_exit(self, name: str, outcome: Outcome) -> None:
-        said = f": {excerpt(outcome.errors.strip(), 500)}" if outcome.errors.strip() else ""
-        report = f"`{name}` ended with exit code {outcome.exit_code}{said}"
         if outcome.exit_code in self._spec.transient_exit_codes:
-            raise TransientError(report, answered=True)
+            raise TransientError(outcome.report(name), answered=True)
         if outcome.exit_code and self._spec.fail_on_non_zero_exit:
-            raise PermanentError(report)
+            raise PermanentError(outcome.report(name))

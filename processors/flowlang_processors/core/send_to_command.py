@@ -3,28 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from flowlang.sdk import (
-    Batch,
-    Checker,
-    Context,
-    PermanentError,
-    Properties,
-    Sink,
-    StartError,
-    Text,
-    TransientError,
-    setting,
-)
+from flowlang.sdk import Batch, Checker, Context, PermanentError, Sink, Text, TransientError, setting
 from flowlang.sdk.output import write_standard_output
 from flowlang_processors.core.allowed_programs import check_fixed_command, locate
 from flowlang_processors.core.byte_stream import ByteStreamSpec
-from flowlang_processors.core.program import ProgramRunner
-from flowlang_processors.core.values import excerpt
+from flowlang_processors.core.program import ProgramSettings
 
 _MAX_OUTPUT_BYTES = 256 * 2**20
 
 
-class SendToCommand(ByteStreamSpec):
+class SendToCommand(ProgramSettings, ByteStreamSpec):
     """Writes payloads to a program's standard input: bytes as they are, text as UTF-8, anything else as JSON lines.
 
     The program runs, with no shell, once for each batch of waiting messages, and its exit code 0 confirms them. After
@@ -37,8 +25,6 @@ class SendToCommand(ByteStreamSpec):
     """
 
     command: tuple[Text, ...] = setting("The program, then its arguments.", minItems=1)
-    working_directory: Path | None = setting("Where it runs. By default, in the flow file's folder.", default=None)
-    environment: Properties | None = setting("Variables to set, as for `runCommand`.", default=None)
     timeout_millis: int = setting("After this it is killed, and tried again.", default=300_000, minimum=1)
     permanent_exit_codes: tuple[int, ...] = setting(
         "Exit codes that mean: nothing was taken, because a message is bad. That one becomes a dead letter.", default=()
@@ -54,16 +40,12 @@ class SendToCommand(ByteStreamSpec):
 class _CommandSink(Sink):
     def __init__(self, spec: SendToCommand, context: Context) -> None:
         self._spec = spec
-        self._log = context.log
-        self._folder = folder = spec.working_directory or spec.span.file.path.parent
-        seconds, variables = spec.timeout_millis / 1000, spec.environment.values if spec.environment else {}
-        self._runner = ProgramRunner(context.clock, context.stopping, seconds, _MAX_OUTPUT_BYTES, folder, variables)
+        self._context = context
 
     def open(self) -> None:
         program, *arguments = self._spec.command
         self._command = [locate(program), *map(str, arguments)]
-        if not self._folder.is_dir():
-            raise StartError(f"the working directory {self._folder} does not exist")
+        self._runner = self._spec.runner(self._context, self._spec.timeout_millis, _MAX_OUTPUT_BYTES)
 
     def write(self, batch: Batch) -> Mapping[int, PermanentError]:
         messages, refusals = self._spec.encode(batch)
@@ -76,12 +58,11 @@ class _CommandSink(Sink):
             outcome = self._runner.run(self._command, input)
         except PermanentError as error:  # a program that hangs is more likely stuck than fed a bad message
             raise TransientError(str(error), answered=True) from None
-        name, said = Path(self._command[0]).name, excerpt(outcome.errors.strip(), 500)
-        if code := outcome.exit_code:
-            report = f"`{name}` ended with exit code {code}{said and ': '}{said}"
-            if code in self._spec.permanent_exit_codes:
-                raise PermanentError(report)
-            raise TransientError(report, answered=True)
-        if said:
-            self._log.warning("`%s` said: %s", name, said)
+        name = Path(self._command[0]).name
+        if outcome.exit_code:
+            if outcome.exit_code in self._spec.permanent_exit_codes:
+                raise PermanentError(outcome.report(name))
+            raise TransientError(outcome.report(name), answered=True)
+        if outcome.complaint:
+            self._context.log.warning("`%s` said: %s", name, outcome.complaint)
         write_standard_output(outcome.output)
