@@ -1,6 +1,5 @@
 """What a subscriber must remember of its session on the broker."""
 
-import os
 from hashlib import blake2b
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import msgspec
 
 from flowlang.sdk import Context, TransientError
 from flowlang_processors.brokers.mqtt.link import new_client_id
+from flowlang_processors.files.storage.local import LocalStorage
 
 
 class Session(msgspec.Struct, frozen=True):
@@ -28,12 +28,11 @@ class Session(msgspec.Struct, frozen=True):
             raise TransientError(f"{path} is damaged; remove it to start a new session") from None
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".new")
-        with draft.open("wb") as file:
-            file.write(msgspec.json.encode(self))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        disk, draft = LocalStorage(), str(path.with_suffix(".new"))
+        disk.stage(draft, [msgspec.json.encode(self)])
+        disk.sync([draft])
+        disk.rename(draft, str(path), overwrite=True)
+        disk.sync([str(path.parent)])  # with a new client id, what the broker keeps for the old one would be lost
 
 
 def cluster_client_id(context: Context) -> str:
