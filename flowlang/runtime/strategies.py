@@ -85,7 +85,7 @@ class _Convert(Transform):
                 return parse_xml(payload, self._prefixes)
             return to_xml(payload).decode() if self._charset else payload
         if is_serial:
-            return parse_json(to_bytes(payload).removeprefix(b"\xef\xbb\xbf")) if self._format else payload
+            return parse_json(payload) if self._format else payload
         # A character set asks for text, so an object is written out.
         return to_json(payload).decode() if self._charset else payload
 
