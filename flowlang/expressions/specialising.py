@@ -20,7 +20,7 @@ def write_specialised(
     tests = []
     for name, variables in general.fields.items():
         likely = next((writer.expected[each] for each in variables if each in writer.expected), None)
-        if likely in JSON_SCALARS:
+        if likely and likely in JSON_SCALARS:
             field = special.known_fields[name] = Value(writer.fresh(), Shape.of(likely))
             read = f"payload.{record[name]}" if record else f"payload.get({writer.constant(name).code})"
             tests.append(f"{writer['type']}({field.code} := {read}) is {writer.refer(likely)}")
