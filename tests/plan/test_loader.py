@@ -114,6 +114,6 @@ def test_a_spec_has_a_reference_text_a_schema_and_a_valid_example(name, bench):
     assert [each.message for each in bench.load(spec.example).diagnostics if each.code.id not in ("E014", "E016")] == []
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.flow")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("?*.flow")), ids=lambda path: path.name)
 def test_an_example_flow_is_valid(path):
     assert [each.message for each in load([path]).diagnostics] == []

@@ -167,6 +167,6 @@ def test_formatting_never_changes_the_plan(name, random):
     assert plans[0] == plans[1]
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.flow")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("?*.flow")), ids=lambda path: path.name)
 def test_an_example_is_in_the_style(path):
     assert formatted(path.read_text()) == path.read_text(), f"run `flow fmt {path}`"
