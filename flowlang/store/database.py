@@ -44,7 +44,9 @@ class Database:
         self._path = path
         self._lock = threading.RLock()
         with self._errors_explained():
-            self._connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
         try:
             self._prepare(durable)
         except BaseException:

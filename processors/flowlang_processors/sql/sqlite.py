@@ -55,7 +55,7 @@ class Sqlite(Database):
         else:
             self._path.parent.mkdir(parents=True, exist_ok=True)
         address = f"{self._path.as_uri()}?mode={'ro' if self.read_only else 'rwc'}"
-        connection = sqlite3.connect(address, _LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+        connection = sqlite3.connect(address, timeout=_LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
         try:
             self._inode = self._path.stat().st_ino
             connection.text_factory = partial(bytes.decode, errors="backslashreplace")
