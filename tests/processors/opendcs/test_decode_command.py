@@ -60,3 +60,15 @@ def test_an_unknown_site_is_explained(decode):
 
 def test_another_platforms_message_gets_a_warning(decode):
     assert "from `DD000002`, which is no medium at `ALDW4`" in decode(goes("4.25", "DD000002"), "--site", "ALDW4").log
+
+
+def test_the_header_says_whose_message_it_is(decode):
+    assert [each["site"] for each in decode(goes(" 7.50", channel=129), "--json").payloads] == ["ALDW4"]
+    assert "no platform has the medium id `EE000009`" in decode(goes("1", "EE000009"), code=1).log
+    assert "say with --site" in decode(b"08:00 open 1.5", code=1).log
+
+
+def test_of_several_messages_it_takes_the_first_from_the_site(decode):
+    messages = b"\n".join([goes("4.25", "DD000002"), goes(" 7.50", channel=129), goes(" 8.50", channel=129)])
+    done = decode(messages, "--site", "ALDW4", "--json")
+    assert ([each["value"] for each in done.payloads], done.log) == ([7.5], "")
