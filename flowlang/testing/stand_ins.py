@@ -1,8 +1,9 @@
 """An engine in which whatever would touch the outside is replaced, by its kind and never by its name."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from flowlang.sdk import (
     Clock,
     Context,
     Envelope,
+    Fetched,
+    Idle,
     Listener,
     Message,
     PermanentError,
@@ -28,6 +31,8 @@ from flowlang.sdk import (
     TransientError,
 )
 from flowlang.sdk.processor import Origin
+
+_MOST_PAUSES_SKIPPED = 100_000
 
 
 def load_for_test(paths: Sequence[Path], parameters: Mapping[str, str] | None = None) -> Loaded:
@@ -69,6 +74,8 @@ class StandInEngine(Engine):
             self.origins[context.flow_id] = real
             if real.self_contained:
                 real.remote = False  # it is asked in turn, so that a test never races a thread
+                if isinstance(real, Source):
+                    real.read = partial(_without_pauses, real.read)  # type: ignore[method-assign]
                 return real
             silent = Listener()
             silent.decoder = real.decoder
@@ -92,6 +99,15 @@ class StandInEngine(Engine):
         # A Headless flow's step is built in each flow that sends to it, under a key that ends in `flow/step`.
         flow, step = [context.flow_id, *context.table.step.split("/")][-2:]
         return self.destination(flow, step)
+
+
+def _without_pauses(read: Callable[[], Iterator[Fetched | Idle]]) -> Iterator[Fetched | Idle]:
+    """A source that is busy, as a task is while its body runs, keeps its turn. Else the quickest would come first."""
+    pauses = 0
+    for item in read():
+        pauses = pauses + 1 if isinstance(item, Idle) and not item.seconds else 0
+        if pauses % _MOST_PAUSES_SKIPPED == 0:
+            yield item
 
 
 class _Recorder(Sink):
