@@ -1,5 +1,6 @@
 """The `flow` command. Each verb is a module with a `command`, imported only when it is used."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -33,6 +34,20 @@ _MODULES_BY_VERB = {
 
 
 class _Verbs(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] in (["help"], ["version"]) and not ctx.resilient_parsing:
+            args = [*args[1:], f"--{args[0]}"]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        """What the system refuses, such as a full disk behind standard output, is no fault of the program's."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(_explained(error)) from None
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*_MODULES_BY_VERB, *sorted(entry_points(group=_PLUGIN_GROUP).names)]
 
@@ -49,6 +64,18 @@ class _Verbs(click.Group):
             hint = f"did you mean `flow run {cmd_name}`?" if is_file else suggest(cmd_name, self.list_commands(ctx))
             ctx.fail(f"there is no command `{cmd_name}`; {hint}")
         return command
+
+
+def _explained(error: OSError) -> str:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return "the working directory has been deleted; `cd` to one that is there"
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again on its way out
+    return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
 
 
 def plan_or_exit(paths: Sequence[Path], parameters: Mapping[str, str]) -> "Plan":

@@ -1,7 +1,6 @@
 """`--cluster`, and the secret that goes with it."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,10 +21,10 @@ cluster_option = click.option(
 
 def join_cluster(servers: str, secrets_beside: Path, state: Path | None) -> "NatsStore":
     """With no `state`, the caller is a one-off command and not a node."""
-    if find_spec("nats") is None:
-        raise click.ClickException(
-            '--cluster needs nats-py: in the folder of flowlang\'s source, run `pip install ".[cluster]"`'
-        )
+    from flowlang.plan.drivers import how_to_install, is_installed
+
+    if not is_installed("nats"):
+        raise click.ClickException(f"--cluster needs `nats`, which is not installed; {how_to_install('cluster')}")
     from flowlang import redaction
     from flowlang.diagnostics import Mistake, SourceFile, Span
     from flowlang.plan.files import Files

@@ -1,5 +1,6 @@
 """`flow dead-letters`"""
 
+import re
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -37,11 +38,19 @@ def _parse_time(context: click.Context, option: click.Parameter, text: str | Non
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
+def _parse_ids(context: click.Context, argument: click.Parameter, given: tuple[str, ...]) -> tuple[int, ...]:
+    for text in given:
+        if not re.fullmatch(r"0*[1-9][0-9]{0,17}", text):
+            help = "a flow is chosen with --flow ID, and the folder of its state with --state DIR"
+            raise click.UsageError(f"`{text}` is not the number of a dead letter; {help}")
+    return tuple(map(int, given))
+
+
 def _choosing_letters(*, must_choose: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a verb the options that choose letters. It is called with the store and the filter."""
 
     def decorate(verb: Callable[..., None]) -> Callable[..., None]:
-        @click.argument("ids", metavar="[ID]...", nargs=-1, type=click.IntRange(1, 2**63 - 1))
+        @click.argument("ids", metavar="[ID]...", nargs=-1, callback=_parse_ids)
         @click.option("--all", "everything", is_flag=True, help="Choose every dead letter.")
         @click.option("--flow", metavar="ID", help="Only this flow's.")
         @click.option("--processor", metavar="ID", help="Only those that failed at this processor.")

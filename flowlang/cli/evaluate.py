@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -78,6 +79,9 @@ def _compile(source: SourceFile, *, spel: bool) -> Program:
         program = compile_spel(source.text) if spel else compile_jsoniq(source.text)
     except InvalidExpression as invalid:
         show(invalid.problems)
+        with suppress(InvalidExpression):
+            compile_jsoniq(source.text) if spel else compile_spel(source.text)
+            click.echo("this is JSONiq: leave out --spel" if spel else "this is SpEL: add --spel", err=True)
         sys.exit(1)
     show(program.warnings)
     return program

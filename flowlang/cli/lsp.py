@@ -1,9 +1,8 @@
 """`flow lsp`"""
 
-from importlib.util import find_spec
-
 import click
 
+from flowlang.plan.drivers import how_to_install, is_installed
 from flowlang.sdk.verbs import parameters_option
 
 
@@ -12,9 +11,8 @@ from flowlang.sdk.verbs import parameters_option
 @parameters_option
 def command(parameters: dict[str, str]) -> None:
     """Serve an editor with the Language Server Protocol, on standard input and output."""
-    if find_spec("pygls") is None:
-        help = 'in the folder of flowlang\'s source, run `pip install ".[lsp]"`'
-        raise click.ClickException(f"this needs `pygls`, which is not installed; {help}")
+    if not is_installed("pygls"):
+        raise click.ClickException(f"this needs `pygls`, which is not installed; {how_to_install('lsp')}")
     from flowlang.lsp.server import serve
 
     serve(parameters)

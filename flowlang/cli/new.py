@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from flowlang.diagnostics import suggest
+from flowlang.diagnostics import codes, suggest
 
 _GROUP = "flowlang.templates"
 
@@ -38,14 +38,10 @@ def command(template: str | None, folder: Path | None) -> None:
     templates = _templates()
     if template is None:
         for name, (main, *_) in templates.items():
-            summary = main.read_text(encoding="utf-8").partition("\n")[0].removeprefix("//").partition(". ")[0]
-            click.echo(f"{click.style(f'{name:10}', 'cyan')} {summary.strip().removesuffix('.')}")
+            click.echo(f"{click.style(f'{name:10}', 'cyan')} {_summary(main)}")
         return
     if (files := templates.get(template.lower())) is None:
-        names = ", ".join(templates) or "none"
-        raise click.UsageError(
-            f"there is no template `{template}`; {suggest(template, templates) or f'there are {names}'}"
-        )
+        raise click.UsageError(f"there is no template `{template}`; {_likely(template.lower(), templates)}")
     folder = folder or Path(template.lower())
     contents = {folder / name: data for name, data in _contents(files)}
     if taken := [str(path) for path in contents if os.path.lexists(path)]:
@@ -61,7 +57,27 @@ def command(template: str | None, folder: Path | None) -> None:
     first = files[0].name
     given = re.search(r"^// +(flow run .*)", contents[folder / first].decode(), re.MULTILINE)
     run = given[1] if given else f"flow run {first}"
+    for help in _drivers_to_install(folder / first):
+        click.echo(f"\nFirst {help}")
     click.echo(f"\nTry:\n  cd {shlex.quote(str(folder))}\n  flow test\n  {run}")
+
+
+def _summary(main: Path) -> str:
+    line = main.read_text(encoding="utf-8").partition("\n")[0]
+    return line.removeprefix("//").partition(". ")[0].strip().removesuffix(".")
+
+
+def _likely(wanted: str, templates: dict[str, Sequence[Path]]) -> str:
+    about = [name for name, (main, *_) in templates.items() if wanted in f"{main.stem} {_summary(main)}".lower()]
+    if about and len(wanted) > 2:
+        return f"did you mean `{'` or `'.join(about)}`?"
+    return suggest(wanted, templates) or "`flow new` lists them"
+
+
+def _drivers_to_install(flow: Path) -> list[str]:
+    from flowlang.plan.loader import load
+
+    return [each.help for each in load([flow]).diagnostics if each.code is codes.MISSING_DRIVER and each.help]
 
 
 def _contents(files: Sequence[Path]) -> Iterator[tuple[Path, bytes]]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from flowlang.cli.options import state_folder, state_option
-from flowlang.console.client import answers, nothing_runs
+from flowlang.cli.options import nothing_runs, state_folder, state_option
+from flowlang.console.client import answers
 from flowlang.console.showing import print_json
 from flowlang.diagnostics import suggest
 from flowlang.sdk import iso_time

@@ -14,8 +14,8 @@ import click
 from rich.console import Console
 from rich.live import Live
 
-from flowlang.cli.options import parse_duration, state_folder, state_option
-from flowlang.console.client import answers, nothing_runs
+from flowlang.cli.options import nothing_runs, parse_duration, state_folder, state_option
+from flowlang.console.client import answers
 from flowlang.console.figures import Data, with_rates
 from flowlang.console.showing import json_text, print_json
 from flowlang.console.table import table

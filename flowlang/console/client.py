@@ -57,10 +57,3 @@ def _checked(answer: dict[str, Any]) -> dict[str, Any]:
     if "error" in answer:
         raise NoAnswer(answer["error"])
     return answer
-
-
-def nothing_runs(state: Path) -> NoAnswer:
-    return NoAnswer(
-        f"no `flow run` is using {state}; give --state, which is usually .flow beside the flow file "
-        "(a --once run cannot be watched)"
-    )

@@ -44,11 +44,11 @@ def render(diagnostic: Diagnostic) -> "rich.text.Text":
         (f": {_printable(redact(diagnostic.message))}\n", "bold"),
         (f"{margin}--> ", "blue"),
         f"{span}\n",
-        (f"{margin} |\n{span.line} | ", "blue"),
-        f"{_printable(line)}\n",
-        (f"{margin} | ", "blue"),
-        (" " * cell_len(before) + "^" * max(1, cell_len(marked)) + "\n", colour),
     )
+    if span.file.text:  # a folder, or a file that is missing or empty, has nothing to show
+        text.append(f"{margin} |\n{span.line} | ", "blue").append(f"{_printable(line)}\n")
+        text.append(f"{margin} | ", "blue")
+        text.append(" " * cell_len(before) + "^" * max(1, cell_len(marked)) + "\n", colour)
     if diagnostic.help:
         text.append(f"{margin} = ", "blue").append("help", "bold").append(f": {_printable(redact(diagnostic.help))}\n")
     return text

@@ -1,11 +1,11 @@
 """Run each block's own `check`, and answer its questions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
 from flowlang.diagnostics import Code, Diagnostic, Mistake, SourceFile, Span, Text, codes
+from flowlang.plan.drivers import how_to_install, is_installed
 from flowlang.plan.files import Files
 from flowlang.plan.parameters import Parameters
 from flowlang.sdk import DefinitionSpec, FlowSpec, Settings
@@ -25,6 +25,7 @@ class PlanChecker:
         self._diagnostics = diagnostics
         self._checked: set[int] = set()
         self._current: Settings | None = None
+        self._missing_extras: set[str] = set()
 
     def check(self, settings: Settings) -> None:
         """Check the blocks inside `settings`, and then itself, unless that is done."""
@@ -76,9 +77,10 @@ class PlanChecker:
         return self._parameters.as_text(name)
 
     def require_driver(self, module: str, extra: str, span: Span) -> None:
-        if find_spec(module.partition(".")[0]) is None:
-            help = f'install it: in the folder of flowlang\'s source, run `pip install ".[{extra}]"`'
-            self.report(codes.MISSING_DRIVER, f"this needs `{module}`, which is not installed", span, help)
+        if extra not in self._missing_extras and not is_installed(module):
+            self._missing_extras.add(extra)
+            message = f"this needs `{module}`, which is not installed"
+            self.report(codes.MISSING_DRIVER, message, span, how_to_install(extra))
 
     def _depend_on(self, answer: T) -> T:
         if self._current is not None:

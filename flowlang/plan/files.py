@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
 from flowlang.diagnostics import Mistake, SourceFile, Span, codes, nearest
-from flowlang.sdk.values import parse_properties
+from flowlang.plan.secret_files import parse_secret_file
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -68,7 +69,7 @@ class Files:
         path = absolute(path)
         self.note(path)
         if path not in self.texts:
-            self.texts[path] = _read(path, span or Span(SourceFile(path, ""), 0, 0))
+            self.texts[path] = _read(path, span)
         return self.texts[path]
 
     def secret_properties(self, key: str, span: Span, *, required: bool = True) -> tuple[dict[str, str], Path]:
@@ -80,7 +81,7 @@ class Files:
         properties = {}
         if self.note(path):
             try:
-                properties = parse_properties(self.read(path, span).text, span)
+                properties = parse_secret_file(self.read(path, span).text, span)
             except Mistake as mistake:  # an excerpt would show the secret
                 raise Mistake(codes.MISSING_SECRET, f"{path.name}: {mistake}", span, mistake.diagnostic.help) from None
         for name, value in os.environ.items():
@@ -92,8 +93,16 @@ class Files:
         return properties, folder
 
 
-def _read(path: Path, span: Span) -> SourceFile:
-    name = SourceFile(path, "").name
+def flows_near(folder: Path) -> str:
+    """Help for a command that was given no flow file that is there."""
+    found = (path for pattern in ("[!.]*.flow", "[!.]*/[!.]*.flow") for path in sorted(folder.glob(pattern)))
+    names = [f"`{SourceFile(path, '').name}`" for path in islice((p for p in found if p.stem[-5:] != "-test"), 3)]
+    return f"did you mean {' or '.join(names)}?" if names else "`flow new` writes a flow to start from"
+
+
+def _read(path: Path, named_at: Span | None) -> SourceFile:
+    """With no `named_at`, the command line names the file."""
+    name, span = SourceFile(path, "").name, named_at or Span(SourceFile(path, ""), 0, 0)
     try:
         status = path.stat()
         if not S_ISREG(status.st_mode):
@@ -102,8 +111,13 @@ def _read(path: Path, span: Span) -> SourceFile:
             raise Mistake(codes.TOO_LARGE, f"`{name}` is larger than {MAX_FILE_BYTES >> 20} MiB", span)
         return decode(path, path.read_bytes())
     except FileNotFoundError:
-        match = nearest(path.name, [sibling.name for sibling in path.parent.glob("*") if sibling.is_file()])
-        hint = f"did you mean `{match}`?" if match else "a relative path starts at the folder of the file that holds it"
+        siblings = [sibling.name for sibling in path.parent.glob("*") if sibling.is_file()]
+        if match := nearest(path.name, siblings):
+            hint = f"did you mean `{match}`?"
+        elif named_at:
+            hint = "a relative path starts at the folder of the file that holds it"
+        else:
+            hint = flows_near(path.parent if path.parent.is_dir() else Path.cwd())
         raise Mistake(codes.UNREADABLE_FILE, f"there is no file `{name}`", span, hint) from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)

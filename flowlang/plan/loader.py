@@ -9,7 +9,7 @@ from flowlang.diagnostics import Diagnostic, Mistake, SourceFile, Span, codes
 from flowlang.plan.binder import Binder
 from flowlang.plan.catalog import Catalog
 from flowlang.plan.checking import PlanChecker
-from flowlang.plan.files import Files, absolute, flow_files_in
+from flowlang.plan.files import Files, absolute, flow_files_in, flows_near
 from flowlang.plan.functions import Functions
 from flowlang.plan.linker import Linker, id_of
 from flowlang.plan.model import FlowPlan, Plan
@@ -18,6 +18,9 @@ from flowlang.plan.statements import Evaluator
 from flowlang.plan.values import BlockValue
 from flowlang.sdk import DefinitionSpec, FlowSpec, ProcessorSpec, ServiceSpec
 from flowlang.sdk.specs import Spec
+
+_FLOW_SUFFIXES = (".flow", ".kt", ".kts", "")
+_SIGNS_OF_DATA = (codes.UNEXPECTED_TEXT, codes.UNCLOSED, codes.WRONG_CLOSER, codes.BAD_LITERAL, codes.UNREADABLE_FILE)
 
 
 @dataclass(frozen=True)
@@ -47,18 +50,31 @@ def load(
                 evaluator.load(files.read(each))
             except Mistake as mistake:
                 diagnostics.append(mistake.diagnostic)
+        diagnostics[:] = _unless_it_is_data(path, diagnostics)
     tops = [module.top for module in evaluator.modules.values()]
     plan = _Assembly(PlanChecker(files, options, diagnostics), catalog or Catalog()).plan(tops)
     if not any(diagnostic.is_error for diagnostic in diagnostics):
         if not (plan.flows or plan.services or plan.definitions):
             start = tops[0].span if tops else Span(SourceFile(paths[0], ""), 0, 0)
             message = "there is no flow here" if tops else "there is no `.flow` file in this folder"
-            diagnostics.append(Diagnostic(codes.NOTHING_DECLARED, message, start))
+            help = None if tops else flows_near(paths[0])
+            diagnostics.append(Diagnostic(codes.NOTHING_DECLARED, message, start, help))
         diagnostics += options.unused()
     # A statement inside a loop repeats its mistake.
     distinct = {(each.span.file.path, each.span.start, each.code.id, each.message): each for each in diagnostics}
     ordered = [distinct[key] for key in sorted(distinct)]
     return Loaded(None if any(diagnostic.is_error for diagnostic in ordered) else plan, ordered, files)
+
+
+def _unless_it_is_data(path: Path, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """A file with another suffix that is wrong from its first line, as a flow's input is, gets one error."""
+    own = (each for each in diagnostics if each.span.file.path == path and each.span.file.text)
+    first = next((each for each in own if each.span.line == 1 and each.code in _SIGNS_OF_DATA), None)
+    if first is None or path.suffix.lower() in _FLOW_SUFFIXES:
+        return diagnostics
+    help = "a command takes flow files; a flow names its input itself, or reads it from `-D name=value`"
+    summary = Diagnostic(codes.NOTHING_DECLARED, f"`{first.span.file.name}` is not a flow file", first.span, help)
+    return [*(each for each in diagnostics if each.span.file.path != path), summary]
 
 
 class _Assembly:

@@ -7,6 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from flowlang.reference.guides import guides
 from flowlang.reference.pages import COMMON, KINDS, Page
 
 
@@ -21,7 +22,15 @@ def index(pages: Sequence[Page]) -> Iterator[RenderableType]:
         if grid.row_count:
             yield Text(f"{kind.capitalize()}s", "bold")
             yield _indented(grid, 2, below=1)
+    yield Text("The manual", "bold")
+    yield _indented(Text(", ".join(guides()), "cyan"), 2, below=1)
     yield _prose(f"`flow docs NAME` shows one, and `flow docs {COMMON}` what every source and step takes.")
+
+
+def guide(markdown: str) -> RenderableType:
+    from rich.markdown import Markdown
+
+    return Markdown(markdown)
 
 
 def as_text(page: Page) -> Iterator[RenderableType]:

@@ -36,4 +36,7 @@ class Checker(Protocol):
         """What `-D name=...` gives, for an option that every block of a kind takes."""
 
     def require_driver(self, module: str, extra: str, span: Span) -> None:
-        """Report a driver that is not installed, without importing it."""
+        """Report a driver that is not installed, without importing it.
+
+        `extra` is flowlang's extra that has it or, in a plugin, the package to install.
+        """

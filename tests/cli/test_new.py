@@ -26,3 +26,19 @@ def test_nothing_is_written_if_any_file_is_there(tmp_path):
 
 def test_an_unknown_template():
     assert "did you mean `habitat`?" in verb("new", "habitt", code=2).stderr
+    assert "did you mean `sbd`?" in verb("new", "Iridium", code=2).stderr
+    assert "did you mean `baltrad` or `orpg`?" in verb("new", "radar", code=2).stderr
+
+
+def test_an_extra_that_the_template_needs_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowlang.plan.checking.is_installed", lambda _: False)
+    assert "First install the extra `baltrad` with `" in verb("new", "baltrad", tmp_path / "a").stdout
+    assert "install" not in verb("new", "etl", tmp_path / "b").stdout.partition("\n\n")[2]
+
+
+def test_tasks_give_their_products_in_written_order_however_long_each_takes(tmp_path):
+    verb("new", "orpg", tmp_path)
+    products = tmp_path / "radar" / "products.py"
+    slow = "def composite(task):\n    __import__('time').sleep(0.5)\n"
+    products.write_text(products.read_text().replace("def composite(task):\n", slow))
+    assert "1 passed" in verb("test", tmp_path).stdout

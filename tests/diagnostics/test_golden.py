@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from flowlang.diagnostics.render import render
-from flowlang.plan import catalog
+from flowlang.plan import catalog, drivers
 from flowlang.plan.loader import load
 from flowlang.sdk import StepSpec
 from support.command import ROOT
@@ -18,7 +18,7 @@ PARAMETERS = {"W001": {"prot": "8041"}, "E013": {"port": "eighty"}}
 
 class NeedsDriver(StepSpec):
     def check(self, checker):
-        checker.require_driver("no_such_driver", "example", self.span)
+        checker.require_driver("no_such_driver", "mail", self.span)
 
 
 class Faulty(StepSpec):
@@ -34,6 +34,7 @@ def declared_codes():
 @pytest.mark.parametrize("code", sorted(declared_codes()))
 def test_the_report_is_as_agreed(code, monkeypatch):
     monkeypatch.chdir(CASES)
+    monkeypatch.setattr(drivers, "_installer", lambda: ["pip", "install"])
     specs = catalog.Catalog({"needsDriver": NeedsDriver, "faulty": Faulty})
     diagnostics = load([Path(f"{code}.flow")], PARAMETERS.get(code), catalog=specs).diagnostics
     report = "\n".join(render(diagnostic).plain for diagnostic in diagnostics)
