@@ -16,7 +16,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 bench: .venv/has-dev
-	@for script in $(filter-out %/measuring.py,$(wildcard benchmarks/*.py)); do echo "== $$script"; $(BIN)/python $$script || exit; done
+	$(BIN)/python -m benchmarks $(BENCH)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "flowlang needs Python 3.11 or newer: make PYTHON=python3.12")'

@@ -1,38 +1,8 @@
-"""Four shapes of mapping: the whole `flow run` process against the plain Python loop that gives the same output.
+"""Four shapes of mapping, file to file."""
 
-    python benchmarks/mappings.py [--lines 500000] [--runs 3] [SHAPE...]
-
-Each loop reads and writes with msgspec, as flowlang does, so that the ratio shows the cost of the mapping itself.
-"""
-
-import argparse
-import json
-import random
-import resource
-import shutil
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-FLOW = '''
-readFiles {{ id = "input"; path = "in.jsonl"; format = FileFormat.JSON_LINES }}
-map {{ id = "mapping"; mapSpec = """{mapping}""" }}
-writeFiles {{ id = "output"; path = "out"; outputFileName = "flow.jsonl"; format = JSON_LINES; append = true }}
-'''
-LOOP = """
-import re
-from datetime import datetime, timedelta
-from msgspec.json import decode, encode
-
-def main():
-    with open("in.jsonl", "rb") as lines, open("loop.jsonl", "wb") as output:
-        for line in lines:
-            m = decode(line)
-{body}
-            output.write(encode(result) + b"\\n")
-main()
-"""
+from benchmarks.harness import Case
+from benchmarks.inputs import READ, json_lines, writing
+from benchmarks.peers import loop
 
 
 def meter(rng, n):
@@ -68,7 +38,7 @@ SHAPES = {
         ]}
         """,
         """
-        result = {"meter": m["meter"], "readings": [
+        m = {"meter": m["meter"], "readings": [
             {"channel": c["name"], "wh": r["value"] * 1000}
             for c in m["channels"] for r in c["readings"] if r["ok"] and r["value"] > 1
         ]}
@@ -88,7 +58,7 @@ SHAPES = {
         groups = {}
         for r in m["readings"]:
             groups.setdefault(r["phase"], []).append(r["kwh"])
-        result = {"id": m["id"], "phases": [
+        m = {"id": m["id"], "phases": [
             {"phase": phase, "count": len(kwh), "total": sum(kwh), "peak": max(kwh)}
             for phase, kwh in sorted(groups.items())
         ]}
@@ -108,7 +78,7 @@ SHAPES = {
         """,
         """
         start, end = datetime.fromisoformat(m["start"]), datetime.fromisoformat(m["end"])
-        result = {
+        m = {
             "id": m["id"],
             "day": start.strftime("%d.%m.%Y"),
             "hour": start.hour,
@@ -132,7 +102,7 @@ SHAPES = {
         """,
         """
         parts = m["point"].split(".")
-        result = {
+        m = {
             "station": parts[0].upper(),
             "number": parts[0][2:6],
             "path": "/".join(parts[1:]),
@@ -143,45 +113,16 @@ SHAPES = {
         """,
     ),
 }
+IMPORTS = "import re; from datetime import datetime, timedelta"
 
-
-def cpu_seconds(command, folder):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def measure(name, folder, lines, runs):
-    make, mapping, body = SHAPES[name]
-    rng = random.Random(1)
-    with (folder / "in.jsonl").open("w") as file:
-        file.writelines(json.dumps(make(rng, n)) + "\n" for n in range(lines))
-    (folder / "mapping.flow").write_text(FLOW.format(mapping=mapping))
-    (folder / "loop.py").write_text(LOOP.format(body=body.replace("\n", "\n    ")))
-    flow = [Path(sys.executable).with_name("flow"), "run", "mapping.flow", "--once", "--state", "out/state"]
-    ours, theirs = [], []
-    for _ in range(runs):
-        shutil.rmtree(folder / "out", ignore_errors=True)
-        ours.append(cpu_seconds(flow, folder))
-        theirs.append(cpu_seconds([sys.executable, "loop.py"], folder))
-    if (folder / "out/flow.jsonl").read_bytes() != (folder / "loop.jsonl").read_bytes():
-        sys.exit(f"{name}: the outputs differ")
-    print(
-        f"{name:9} flow {min(ours):5.2f} s   loop {min(theirs):5.2f} s   {min(ours) / min(theirs):.2f}x the loop's CPU"
+CASES = [
+    Case(
+        f"map, {name}",
+        20_000,
+        f'{READ}map {{ id = "mapping"; mapSpec = """{mapping}""" }}\n{writing("JSON_LINES")}',
+        {"in": json_lines(make)},
+        loop(body, IMPORTS),
+        output="out/all",
     )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
-    parser.add_argument("--lines", type=int, default=500_000)
-    parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
-    for name in arguments.shapes or SHAPES:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(name, Path(folder), arguments.lines, arguments.runs)
-
-
-if __name__ == "__main__":
-    main()
+    for name, (make, mapping, body) in SHAPES.items()
+]

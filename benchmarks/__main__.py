@@ -1,0 +1,81 @@
+"""Time flowlang through the `flow` command, at three sizes and beside a peer. It needs Linux.
+
+Each row goes to standard error as it is measured, and the whole report to standard output, as Markdown. Where a peer
+gives the same output, the two are compared. A case that seems to grow too fast is measured again, and its least
+figures count. The servers of `.ci/run` and wrk must be installed. Bytewax and Node-RED are installed under the user's
+cache folder on first use.
+"""
+
+import argparse
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from benchmarks.cases import FAMILIES
+from benchmarks.harness import Case, Cost, Result, Workshop, run
+from benchmarks.report import growth, report, row
+
+_MOST_SECONDS_FOR_A_CASE = 400
+
+
+def _give_up(*_: object) -> None:
+    pytest.fail(f"it took more than {_MOST_SECONDS_FOR_A_CASE} s")
+
+
+def _measure(case: Case, workshop: Workshop, options: argparse.Namespace) -> Result:
+    result = run(case, workshop, case.sizes[: options.sizes])
+    if growth(result, options.clock):
+        again = run(case, workshop, case.sizes)
+        least = ([Cost(*map(min, *pair)) for pair in zip(result[n], again[n], strict=True)] for n in (1, 2))
+        return Result(case, *least)
+    return result
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a family, or the start of cases' names")
+    parser.add_argument("--list", action="store_true", help="name the cases, and run none")
+    parser.add_argument("--cpu", dest="clock", action="store_const", const="cpu", default="wall", help="use CPU time")
+    parser.add_argument("--sizes", type=int, choices=(1, 2, 3), default=3, help="run only this many of the sizes")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="keep the report here too, after each case")
+    return parser.parse_args()
+
+
+def main() -> int | str:
+    options, began = _options(), time.monotonic()
+    starts = tuple(options.names) or ""
+    chosen = {
+        family: [case for case in cases if family in options.names or case.name.startswith(starts)]
+        for family, cases in FAMILIES.items()
+    }
+    if not any(chosen.values()):
+        return "no case has such a name; --list shows them"
+    if options.list:
+        print(*(f"{family}: {case.name}" for family, cases in chosen.items() for case in cases), sep="\n")
+        return 0
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    results, failures, text = [], {}, ""
+    for cases in chosen.values():
+        with Workshop() as workshop:
+            for case in cases:
+                signal.alarm(_MOST_SECONDS_FOR_A_CASE)
+                try:
+                    results.append(_measure(case, workshop, options))
+                    line = row(results[-1], options.clock)
+                except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:  # noqa: BLE001
+                    line = "\n".join([f"{case.name} failed: {error!s}", *getattr(error, "__notes__", ())])
+                    failures[case.name] = " ".join((str(error) or repr(error)).replace("|", " ").split())[:200]
+                signal.alarm(0)
+                print(f"{time.monotonic() - began:4.0f} s {line}", file=sys.stderr)
+                text = "\n".join(report(results, failures, options.clock)) + "\n"
+                if options.out:
+                    options.out.write_text(text)
+    print(text, end="")
+    return 1 if failures else 0
+
+
+sys.exit(main())
