@@ -7,7 +7,7 @@ from flowlang.diagnostics import Diagnostic, Mistake, SourceFile, Span, codes
 
 MAX_NESTING = 32
 
-_OPENING = re.compile(r'''//[^\n]*|/\*|"""|"|'(?:\\u\w{4}|\\.|[^'\\\n])'|[^\S \t\n]''')
+_OPENING = re.compile(r'''//[^\n]*|/\*|"""|"|'(?:\\u\w{4}|\\.|[^'\\\n])'|[^\S \t\n]|\x00''')
 _OPENING_IN_TEMPLATE = re.compile(_OPENING.pattern + "|[{}]")
 _IN_COMMENT = re.compile(r"/\*|\*/")
 _IN_STRING = re.compile(r'\\[^\n]|\$\{|"|\n')
@@ -23,7 +23,7 @@ class Masked:
 
 
 def mask(span: Span) -> Masked:
-    """An unclosed string or comment is reported, and masked as a character that the grammar refuses."""
+    """A NUL, or an unclosed string or comment, is reported, and masked as a character that the grammar refuses."""
     file, masked, pieces, position = span.file, Masked(""), [], span.start
     while found := _OPENING.search(file.text, position, span.end):
         start, opening = found.start(), found[0]
@@ -66,6 +66,9 @@ def end_of_template(file: SourceFile, start: int, depth: int = 0) -> int:
 
 
 def _end_of(file: SourceFile, opening: re.Match[str], depth: int) -> int:
+    if opening[0] == "\0":
+        help = "save the file as UTF-8; UTF-16, and a save that was cut short, leave these"
+        raise Mistake(codes.UNEXPECTED_TEXT, "there is a NUL character here", Span(file, *opening.span()), help)
     if opening[0] == "/*":
         return _end_of_comment(file, opening)
     if opening[0][0] == '"':

@@ -123,3 +123,8 @@ def test_a_trap_is_refused_at_its_line(text, expected):
 )
 def test_what_looks_odd_but_is_valid(text):
     assert places(text) == []
+
+
+@pytest.mark.parametrize("text", ["a = 1\nb = 2\0\n", "a = 1\nb { c = \0\0\0", "a = 1\n\0b { c = 2 }\n"])
+def test_a_nul_does_not_silently_remove_its_statement(text):
+    assert (2, "E001") in places(text)
