@@ -31,6 +31,7 @@ class Secrets:
     def keep(self, name: str, values: Mapping[str, str]) -> str:
         """Gives the key."""
         text = javaproperties.dumps(values, timestamp=False)
+        text = re.sub(r"""(?m)(?<==)["']|(?<!\\) $""", r"\\\g<0>", text)  # a first quote and a last blank are meant
         if text not in self._keys:
             self._keys[text] = identifier(name, self._taken, "lrgs")
             self.files[f"secrets/{self._keys[text]}.properties"] = text
