@@ -4,12 +4,13 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from flowlang.diagnostics import Mistake, SourceFile, codes, nearest
+from flowlang.diagnostics import Code, Mistake, SourceFile, codes, nearest
 from flowlang.sdk.checker import Checker
 
 SEPARATORS = ",;\t|"
@@ -18,6 +19,7 @@ _IS_NUMBER = {
     point: re.compile(rf"[-+]?(?:\d++[{point}]?\d*+|[{point}]\d++)(?:[eE][-+]?\d++)?", re.ASCII).fullmatch
     for point in ".,"
 }
+_IS_MANGLED = re.compile(r"\d[.,]\d+E\+\d{2,3}|\d{1,3}([,.\s])\d{3}(?:\1\d{3}){3,}").fullmatch
 
 
 class Row(NamedTuple):
@@ -73,17 +75,25 @@ def advice_on_number(cell: str, point: str) -> str | None:
     return f'leave "{other}" out of thousands' if _IS_NUMBER[point](cell.replace(other, "")) else None
 
 
+def report_mangled(identifier: str, code: Code, file: SourceFile, line: int, checker: Checker) -> bool:
+    """Report an id, such as an IMEI, that a spreadsheet has taken for a number, and say whether it is one."""
+    if not _IS_MANGLED(identifier):
+        return False
+    message = f"`{identifier}` is a long number that a spreadsheet has {'rounded' if 'E' in identifier else 'grouped'}"
+    checker.report(code, message, file.line_span(line), "format the column as text, and enter the digits again")
+    return True
+
+
 def read_table(file: SourceFile, needed: Sequence[str], checker: Checker) -> Table:
-    """Read a table whose header has the `needed` columns, in any case and order.
+    """Read a table whose header has the `needed` columns, in any case and order, with or without spaces.
 
     Finding that header settles the separator and passes over a title. Rows of the wrong width are reported.
     """
     separator, header = _find_header(file, needed)
-    spelling = {name.lower(): name for name in needed}
-    columns = [spelling.get(name.lower(), name) for name in header.cells]
+    columns = _respelled(header.cells, needed)
     while not columns[-1]:
         columns.pop()
-    if repeated := next((name for name in columns if name and columns.count(name) > 1), None):
+    if repeated := next((name for name, count in Counter(columns).items() if name and count > 1), None):
         raise Mistake(codes.BAD_TABLE, f"the header has two columns named `{repeated}`", file.line_span(header.line))
     rows, width = [], len(columns)
     for line, cells in read_rows(file, separator):
@@ -98,8 +108,18 @@ def read_table(file: SourceFile, needed: Sequence[str], checker: Checker) -> Tab
     return Table(columns, rows, separator)
 
 
+def _respelled(headings: list[str], needed: Sequence[str]) -> list[str]:
+    """`Flood Level` and `flood_level` stand for `floodLevel`, unless another heading differs from it only in case."""
+    exact, present = {name.lower(): name for name in needed}, {heading.lower() for heading in headings}
+    loose = {_joined(name): name for name in needed if name.lower() not in present}
+    return [exact.get(heading.lower()) or loose.get(_joined(heading), heading) for heading in headings]
+
+
+def _joined(name: str) -> str:
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name.lower())
+
+
 def _find_header(file: SourceFile, needed: Sequence[str]) -> tuple[str, Row]:
-    wanted = {name.lower() for name in needed}
     candidates = [(separator, row) for separator in SEPARATORS for row in _first_rows(file, separator)]
     if not candidates:
         list(read_rows(file, ","))  # a misplaced quote is the better explanation
@@ -109,10 +129,10 @@ def _find_header(file: SourceFile, needed: Sequence[str]) -> tuple[str, Row]:
 
     def fit(candidate: tuple[str, Row]) -> tuple[int, bool, int]:
         row = candidate[1]
-        return len(wanted & {cell.lower() for cell in row.cells}), sum(map(bool, row.cells)) > 1, -row.line
+        return len({*needed} & {*_respelled(row.cells, needed)}), sum(map(bool, row.cells)) > 1, -row.line
 
     separator, header = max(candidates, key=fit)
-    present = {cell.lower() for cell in header.cells}
+    present = {cell.lower() for cell in _respelled(header.cells, needed)}
     if missing := [name for name in needed if name.lower() not in present]:
         match = nearest(missing[0], header.cells)
         help = f"is `{match}` meant to be `{missing[0]}`?" if match else f"it needs {', '.join(needed)}"

@@ -49,3 +49,12 @@ def test_a_table_that_cannot_be_read_says_why(text, says):
 def test_a_number_in_a_cell_keeps_its_value():
     assert read_number("8944500102198304826", ".") == 8944500102198304826
     assert read_number("\N{MINUS SIGN}1,5", ",") == -1.5
+
+
+@pytest.mark.parametrize("heading", ["Flood Level", "flood_level", "FLOOD-LEVEL", "Flood\xa0level"])
+def test_a_heading_may_be_written_as_words(heading):
+    assert read(f"site;{heading}\n007;1\n", ("site", "floodLevel"))[0].columns == ["site", "floodLevel"]
+
+
+def test_the_closer_of_two_headings_is_taken():
+    assert read("flood_level,FloodLevel\n1,2\n", ("floodLevel",))[0].columns == ["flood_level", "floodLevel"]

@@ -1,4 +1,5 @@
 import re
+import unicodedata
 from enum import Enum
 from typing import Any
 
@@ -16,13 +17,13 @@ from flowlang.sdk import (
     describe,
     setting,
 )
-from flowlang.sdk.tables import advice_on_number, read_number, read_table
+from flowlang.sdk.tables import advice_on_number, read_number, read_table, report_mangled
 from flowlang_processors.core.placement import PlacingSpec, require_object
 from flowlang_processors.core.values import as_text, excerpt, plain_key, require_key
 
 BAD_KEY = Code("C002", "a lookup table's key that is empty, repeated or rounded by a spreadsheet")
 
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_WHOLE_WITH_FRACTION = re.compile(r"(-?[0-9]+)\.0+")
 
 
 class OnMissingKey(Enum):
@@ -72,13 +73,14 @@ class Lookup(PlacingSpec):
             folded = key.casefold() if self.ignore_case else key
             first_line, first_row = first_lines.setdefault(folded, line), self.rows.setdefault(folded, row)
             self._check_key(key, line, first_line if first_row != row else None, checker)
+        for key, row in list(self.rows.items()):
+            self.rows.setdefault(_usual_spelling(key), row)
 
     def _check_key(self, key: str, line: int, differing_line: int | None, checker: Checker) -> None:
+        if report_mangled(key, BAD_KEY, self.table, line, checker):
+            return
         if not key:
             message, help = f"this row has no `{self.key_column}`", None
-        elif _ROUNDED.fullmatch(key):
-            message = f"`{key}` is a long number that a spreadsheet has rounded"
-            help = "format the column as text, and enter the digits again"
         elif differing_line:
             message, help = f"`{key}` is the key of two different rows", f"the other is on line {differing_line}"
         else:
@@ -98,6 +100,13 @@ class Lookup(PlacingSpec):
         return _RowFinder(self, context)
 
 
+def _usual_spelling(key: str) -> str:
+    """Without a no-break space, a detached accent, or the `.0` that tools give a whole number."""
+    if whole := _WHOLE_WITH_FRACTION.fullmatch(key):
+        return whole[1]
+    return unicodedata.normalize("NFC", key).replace("\xa0", " ")
+
+
 class _RowFinder(Transform):
     def __init__(self, spec: Lookup, context: Context) -> None:
         self.keeps_payload = self.changes_envelope = spec.stash_key is not None
@@ -111,7 +120,8 @@ class _RowFinder(Transform):
                 raise PermanentError(f"`keyExpr` gives {describe(key)}, but a key is text or a number")
             key = "" if key is None and spec.on_missing_key is not OnMissingKey.FAIL else require_key(key)
             key = as_text(plain_key(key))
-        row = spec.rows.get(key.strip().casefold() if spec.ignore_case else key.strip())
+        folded = key.strip().casefold() if spec.ignore_case else key.strip()
+        row = spec.rows.get(folded) or spec.rows.get(_usual_spelling(folded))
         if row is not None:
             return self._place(row, payload, envelope)
         if spec.on_missing_key is OnMissingKey.FAIL:

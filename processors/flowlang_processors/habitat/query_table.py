@@ -35,6 +35,9 @@ class QueryTable:
         """Each query with its line. Mistakes are reported, and the rows after them are still read."""
         try:
             rows = [row for row in read_rows(self._file, self._separator) if not row.cells[0].startswith("#")]
+            if not self._file.text.strip():
+                self.lost_rows = True
+                self._checker.report(codes.NO_QUERIES, "this file of queries is empty", self._file.line_span(1))
             for row in rows[self._count_titles(rows) :]:
                 if _is_header(row):
                     self._take_header(row)

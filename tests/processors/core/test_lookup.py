@@ -92,3 +92,22 @@ def test_editing_only_the_table_reloads_it_and_a_broken_one_changes_nothing(tmp_
         assert river_now() == "Alder"
         replace_file(tmp_path / "sites.csv", "site,river\n1,Mill\n")
         eventually(lambda: river_now() == "Mill")
+
+
+@pytest.mark.parametrize(
+    ("cell", "key"), [("12.0", 12), ("Mu\u0308hle", "Mühle"), ("Mühle", "Mu\u0308hle"), ("Mill\xa0Race", "Mill Race")]
+)
+def test_a_key_is_found_however_a_tool_spelled_it(bench, cell, key):
+    assert start(bench, table=f"site,river\n{cell},Alder\n").send({"site": key}) == [{"site": key, "river": "Alder"}]
+
+
+def test_keys_that_look_alike_keep_their_own_rows(bench):
+    start(bench, table="site,river\n1.0,Alder\n1,Mill\n192.168.100.200,Pine\n")
+    rows = bench.send({"site": "1.0"}, {"site": 1}, {"site": "192.168.100.200"})
+    assert [row["river"] for row in rows] == ["Alder", "Mill", "Pine"]
+
+
+@pytest.mark.parametrize("cell", ["300,234,010,753,370", "300.234.010.753.370", "300\xa0234\xa0010\xa0753\xa0370"])
+def test_a_key_that_a_spreadsheet_grouped_is_a_mistake(bench, cell):
+    (bench.folder / "sites.csv").write_text(f"site;river\n{cell};Alder\n")
+    assert "a spreadsheet has grouped" in step_mistakes(bench, "lookup", BY_SITE)

@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from flowlang.plan.loader import load
-from flowlang_processors.habitat.transport import Query, QueryField
+from flowlang_processors.habitat.simulator.cells import reader_for
+from flowlang_processors.habitat.transport import FieldType, Query, QueryField
 from support.habitat import query, receiver, simulator
 
 HEADER = ["id", "fields", "database", "application", "family", "key", "options", "processingHints"]
@@ -187,3 +188,13 @@ def test_a_simulators_keys_and_drift_are_checked(check):
 
 def test_a_table_whose_only_row_is_broken_is_not_also_called_empty(check):
     assert [code for code, _ in found(check(FROM_CSV, "one;DIS_A;DB;APP;EMS;*\n"))] == ["E018"]
+
+
+def test_an_empty_file_of_queries_is_noticed_beside_other_queries(check):
+    (warning,) = check(receiver(1, more='loadQueries(File("rows.csv").reader())')).diagnostics
+    assert (warning.code.id, warning.span.file.path.name) == ("H020", "rows.csv")
+
+
+@pytest.mark.parametrize("kind", [FieldType.FLOAT4, FieldType.INTEGER2])
+def test_a_simulators_cell_may_have_a_typographic_minus_sign(kind):
+    assert reader_for(kind, []).read("\N{MINUS SIGN}41") == -41

@@ -136,3 +136,42 @@ def test_a_row_that_cannot_be_followed_is_a_mistake(bench, tmp_path, row, expect
     (tmp_path / "platforms.csv").write_text(f"site,mediumId,channel,siteTimeZone\nB,DD000002,,EST\n{row}")
     (mistake,) = bench.mistakes(TABLE)
     assert expected in mistake
+
+
+def test_a_table_may_have_worded_headings_and_typographic_minus_signs(bench, tmp_path):
+    (tmp_path / "platforms.csv").write_text("Site,Medium Id,Longitude\nB,DD000002,\N{MINUS SIGN}108.5\n")
+    table = bench.load(TABLE).plan.definitions[-1]
+    assert (table.platforms()[0].media[0].medium_id, table.sites()[0].longitude) == ("DD000002", -108.5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [("B,3.00234E+14,", "8 hexadecimal digits"), ("B,DD000002,n/a", "not a whole number")],
+)
+def test_a_bad_row_is_one_mistake_though_a_list_names_its_site(bench, tmp_path, rows, expected):
+    (tmp_path / "platforms.csv").write_text(f"site,mediumId,channel\n{rows}\n")
+    (mistake,) = bench.mistakes(TABLE + 'networkList { id = "basin"; site("B") }')
+    assert expected in mistake
+
+
+LIST = 'networkList { id = "basin"; file = File("basin.nl") }'
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", "this list is empty"),
+        ('"CE10A0F2:ALDW4 Alder, Mill"\n', "is not a medium id"),
+        ("CE10A0F2\0\n", "is not a medium id"),
+        ("3.00234E+14\n", "a spreadsheet has rounded"),
+    ],
+)
+def test_a_network_list_that_would_silently_match_nothing_is_a_mistake(bench, tmp_path, text, expected):
+    (tmp_path / "basin.nl").write_text(text)
+    (mistake,) = bench.mistakes(LIST)
+    assert expected in mistake
+
+
+def test_network_lists_can_be_joined_with_their_byte_order_marks(bench, tmp_path):
+    (tmp_path / "basin.nl").write_text("\ufeffCE10A0F2:A\n\ufeffDD000002:B\n")
+    assert bench.load(LIST).plan.definitions[0].ids_in_file() == [(1, "CE10A0F2"), (2, "DD000002")]

@@ -9,12 +9,12 @@ from math import floor
 from sys import float_info
 from typing import NamedTuple
 
+from flowlang.sdk.tables import read_number
 from flowlang_processors.habitat.transport import FieldType, RawValue
 from flowlang_processors.habitat.values import INTEGER_BITS, LARGEST_FLOAT4, TIME_RANGE, integer_range
 
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.fromkeys(("false", "f", "no", "0"), False)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
-_SWAP_MARKS = str.maketrans(",.", ".,")
+_MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class CellReader(NamedTuple):
@@ -44,9 +44,9 @@ def reader_for(field_type: FieldType, column: Sequence[str]) -> CellReader:
 
 
 def _number(largest: float, decimal_comma: bool, cell: str) -> float:
-    if not abs(value := float(cell.translate(_SWAP_MARKS) if decimal_comma else cell)) <= largest:
+    if not abs(value := read_number(cell, "," if decimal_comma else ".")) <= largest:
         raise ValueError
-    return value
+    return float(value)
 
 
 def _integer(allowed: range, cell: str) -> int:

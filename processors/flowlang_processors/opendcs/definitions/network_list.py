@@ -3,6 +3,7 @@
 import re
 
 from flowlang.sdk import Checker, SourceFile, Text, call, codes, setting
+from flowlang.sdk.tables import report_mangled
 from flowlang_processors.opendcs.definitions.common import NAME, Definition
 
 
@@ -23,11 +24,18 @@ class NetworkList(Definition):
     file: SourceFile | None = setting("An `.nl` file, with lines of `ADDRESS[:NAME description]`.", default=None)
 
     def check_alone(self, checker: Checker) -> None:
+        if not (file := self.file):
+            return
+        help = "a line is `ADDRESS:NAME description`, or a comment that starts with `#`"
+        if not file.text.strip():
+            checker.report(codes.BAD_TABLE, "this list is empty, so no message would pass", file.line_span(1), help)
         for line, medium_id in self.ids_in_file():
-            if self.file and not re.fullmatch(r"[^\s,;]+", medium_id):
-                help = "a line is `ADDRESS:NAME description`, or a comment that starts with `#`"
-                checker.report(codes.BAD_TABLE, f"`{medium_id}` is not a medium id", self.file.line_span(line), help)
+            if report_mangled(medium_id, codes.BAD_TABLE, file, line, checker):
+                continue
+            if not (re.fullmatch(r'[^\s,;"`]+', medium_id) and medium_id.isprintable()):
+                checker.report(codes.BAD_TABLE, f"`{medium_id}` is not a medium id", file.line_span(line), help)
 
     def ids_in_file(self) -> list[tuple[int, str]]:
-        lines = enumerate(map(str.strip, self.file.text.split("\n") if self.file else ()), start=1)
+        text = self.file.text.replace("\ufeff", "") if self.file else ""  # files that were joined keep their marks
+        lines = enumerate(map(str.strip, text.split("\n")), start=1)
         return [(number, line.partition(":")[0].strip()) for number, line in lines if line and line[0] != "#"]

@@ -63,6 +63,9 @@ class LoadPlatforms(HoldsPlatforms):
     script: str | None = setting("For rows with no `script`.", default=None)
     time_zone: JavaZone | None = setting("For rows with no `timeZone`.", default=None)
 
+    is_whole = False
+    """Whether every row was read, so that a site which is not here is really missing."""
+
     def platforms(self) -> Sequence[Platform]:
         return list(vars(self).get("_platforms", {}).values())
 
@@ -80,6 +83,7 @@ class LoadPlatforms(HoldsPlatforms):
                 message = f"the table has a column `{column}`, which is not read"
                 checker.report(codes.BAD_TABLE, message, self.span_of("file"), f"did you mean `{match}`?")
         defaults = {name: getattr(self, name) for name in ("config", "type", "script", "time_zone")}
+        self.is_whole = True
         for line, cells in table.rows:
             span = self.file.line_span(line)
             try:
@@ -87,7 +91,7 @@ class LoadPlatforms(HoldsPlatforms):
                 row = {name: _value(name, cell, span, checker) for name, cell in given if name and cell}
                 self._add(defaults | row, span, checker)
             except Mistake as mistake:
-                found = mistake.diagnostic
+                found, self.is_whole = mistake.diagnostic, False
                 checker.report(found.code, found.message, span, found.help)
 
     def _add(self, row: dict[str, Any], span: Span, checker: Checker) -> None:
@@ -117,7 +121,7 @@ class LoadPlatforms(HoldsPlatforms):
 
 
 def _attribute(column: str) -> str | None:
-    plain = re.sub("[ _]", "", column.lower())
+    plain = re.sub(r"[\s_]", "", column.lower())
     if known := next((attribute for name, attribute in _ATTRIBUTES.items() if name.lower() == plain), None):
         return known
     return _SITE_NAME + plain.removesuffix("name") if plain.endswith("name") else None
@@ -132,8 +136,8 @@ def _value(attribute: str, cell: str, span: Span, checker: Checker) -> Any:
             )
         return MediumType[name]
     if attribute in _LARGEST:
-        text, largest = cell.replace(",", "."), _LARGEST[attribute]
-        is_ambiguous = attribute == "elevation" and re.fullmatch(r"-?\d+,\d{3}", cell)
+        text, largest = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"), _LARGEST[attribute]
+        is_ambiguous = attribute == "elevation" and re.fullmatch(r"\D?\d+,\d{3}", cell)
         if is_ambiguous or not is_number(text) or abs(float(text)) > largest:
             help = "write digits with a decimal point, as in 1250.5"
             raise Mistake(codes.BAD_TABLE, f"`{attribute}` must be a number up to {largest}, not `{cell}`", span, help)
@@ -145,7 +149,7 @@ def _value(attribute: str, cell: str, span: Span, checker: Checker) -> Any:
             raise Mistake(codes.BAD_TABLE, f"`production` must be true or false, but this is `{cell}`", span)
         return _BOOLEANS[cell.lower()]
     if attribute == "channel" or attribute.endswith("_seconds"):
-        whole = re.fullmatch(r"([+-]?\d{1,10})(?:[.,]00?)?", cell)
+        whole = re.fullmatch(r"([+-]?\d{1,10})(?:[.,]00?)?", cell.replace("\N{MINUS SIGN}", "-"))
         if not whole or abs(int(whole[1])) > MAX_ADJUSTMENT:
             raise Mistake(codes.BAD_TABLE, f"`{cell}` is not a whole number", span, "write digits alone, as in 3600")
         if int(whole[1]) < 0 and attribute != "time_adjustment_seconds":

@@ -12,21 +12,23 @@ from flowlang_processors.opendcs.definitions.config import PlatformConfig
 from flowlang_processors.opendcs.definitions.database import Database
 from flowlang_processors.opendcs.definitions.network_list import NetworkList
 from flowlang_processors.opendcs.definitions.platform import Platform, TransportMedium
+from flowlang_processors.opendcs.definitions.platform_table import LoadPlatforms
 from flowlang_processors.opendcs.definitions.presentation import PresentationGroup
 
 _MOST_SUGGESTIONS = 20  # each one is a search through every name
 
 
 def check_references(definitions: Sequence[Definition], checker: Checker) -> None:
-    references = _References(Database(definitions), checker)
+    references = _References(definitions, checker)
     for each in (*references.database.platforms, *definitions):
         with suppress(Unavailable):
             references.check(each)
 
 
 class _References:
-    def __init__(self, database: Database, checker: Checker) -> None:
-        self.database = database
+    def __init__(self, definitions: Sequence[Definition], checker: Checker) -> None:
+        self.database = Database(definitions)
+        self._knows_all_sites = all(each.is_whole for each in definitions if isinstance(each, LoadPlatforms))
         self._checker = checker
         self._checked: set[int] = set()
         self._owners: dict[tuple[object, ...], tuple[Platform, TransportMedium]] = {}
@@ -45,7 +47,7 @@ class _References:
         elif isinstance(each, NetworkList):
             self._check_id(each, self.database.lists)
             for site in each.sites:
-                if site.lower() not in self.database.platforms_by_site:
+                if site.lower() not in self.database.platforms_by_site and self._knows_all_sites:
                     known = [platform.site for platform in self.database.platforms]
                     self._refuse(f"no platform is at the site `{site}`", site, known, site.span())
         elif isinstance(each, PresentationGroup):
