@@ -21,6 +21,8 @@ _MISTAKES = {
     rb"True|False|None": "JSON has `true`, `false` and `null`",
     rb"'|\xe2\x80[\x98-\x9d]": "text needs straight double quotes",
     rb"/[/*]|#": "JSON has no comments",
+    rb"```": "remove the Markdown fence",
+    rb"\xc2\xa0": "this is a no-break space; type a plain one",
 }
 
 
@@ -111,6 +113,8 @@ def _without_mark(data: bytes | str) -> bytes | str | None:
 
 
 def _explain(error: str, data: bytes | str) -> str:
+    if isinstance(data, str | bytes) and not data.strip():
+        return "it is empty"
     reason = error.removeprefix("JSON is malformed: ").replace("Input data was truncated", "it ends too soon")
     found = re.search(r" \(byte (\d+)\)$", reason)
     raw = data.encode(errors="replace") if isinstance(data, str) else data

@@ -31,10 +31,27 @@ _ONE_SCHEMA = (
 _SCHEMA_LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
 _SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas")
 _DROPPED = ("$id", "$schema", "$defs", "example", "examples", "default")
+_CAUSES = {
+    r"^```": "remove the Markdown fence",
+    r"^[ \t]*/[/*]": "`//` starts no comment: JSON has none, and YAML's start with `#`",
+    r"^ *\xa0|:\xa0": "there is a no-break space on this line or above it; type a plain one",
+}
 
 
 class _Loader(yaml.SafeLoader):
     """YAML 1.2, which OpenAPI prescribes: ON, NO, 010 and dates mean what they say."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for name in (name for name, _ in node.value if isinstance(name, yaml.ScalarNode)):
+            if name.value in seen:
+                raise _RepeatedName(problem=name.value, problem_mark=name.start_mark)
+            seen.add(name.value)
+        return node
+
+
+class _RepeatedName(yaml.MarkedYAMLError):
+    """The library would let the later one silently replace the earlier."""
 
 
 _Loader.yaml_implicit_resolvers = {}
@@ -123,10 +140,23 @@ def read_document(file: SourceFile) -> Part:
     except (ValueError, yaml.YAMLError) as error:
         mark = getattr(error, "problem_mark", None)
         offset = mark.index if mark else getattr(error, "pos", getattr(error, "position", 0))
-        help = "look for a missing comma, quote or bracket" if is_json else "look at the indentation and the quotes"
+        span = Span(file, offset, offset + 1)
+        if isinstance(error, _RepeatedName):
+            raise Mistake(BAD_OPENAPI, f"`{error.problem}` is given twice here", span, "merge the two") from None
         message = f"this is not valid {'JSON' if is_json else 'YAML'}"
-        raise Mistake(BAD_OPENAPI, message, Span(file, offset, offset + 1), help) from None
+        raise Mistake(BAD_OPENAPI, message, span, _likely_cause(span, is_json)) from None
     return Part(file, root, (), root)
+
+
+def _likely_cause(span: Span, is_json: bool) -> str:
+    """A parser often stops some lines after the cause."""
+    file = span.file
+    so_far = file.text[: file.line_span(span.line).end]
+    if cause := next((help for written, help in _CAUSES.items() if re.search(written, so_far, re.MULTILINE)), None):
+        return cause
+    if is_json:
+        return "look for a comma, quote or bracket that is missing or left over"
+    return "indent with spaces, not tabs" if span.text == "\t" else "look at the indentation and the quotes"
 
 
 def compile_schema(schema: Part, absent: str) -> jsonschema_rs.Validator:

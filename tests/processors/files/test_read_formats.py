@@ -173,7 +173,7 @@ def test_blank_lines_of_text_are_kept_on_request(tmp_path):
         ("[{} {}]", [{}], "a comma is missing"),
         ('[{}, {"a": ', [{}], "not closed"),
         ("[1]\n[2]\n", [1], "JSON_LINES"),
-        ("", [], "ends too soon"),
+        ("", [], "it is empty"),
     ],
 )
 def test_json_documents(tmp_path, text, expected, words):

@@ -117,3 +117,19 @@ def test_a_mistake_in_the_file_is_placed(bench, old, new, line, words):
     (mistake,) = bench.mistakes(flow(bench, API.replace(old, new)))
     assert f"api.yaml:{line}:" in mistake
     assert words in mistake
+
+
+@pytest.mark.parametrize(
+    ("api", "says"),
+    [
+        (API.replace("    post:", "    get:"), "`get` is given twice"),
+        (API.replace("  /stations", "\t/stations"), "not tabs"),
+        (API.replace("openapi: ", "openapi:\xa0"), "no-break space"),
+        (f"```yaml{API}```", "Markdown fence"),
+        ('// Gauges\n{\n"openapi": "3.1.0"}', "starts no comment"),
+    ],
+    ids=lambda value: "api" if "openapi" in value else value,
+)
+def test_a_mistyped_file_names_the_cause(bench, api, says):
+    (mistake,) = bench.mistakes(flow(bench, api))
+    assert says in mistake

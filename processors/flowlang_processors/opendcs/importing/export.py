@@ -110,7 +110,9 @@ def _top_level(file: Path) -> Iterator[Node]:
     try:
         if file.stat().st_size > MAX_EXPORT_BYTES:
             raise PermanentError(f"{file} is larger than {MAX_EXPORT_BYTES // 2**20} MiB")
-        root = Node(fromstring(file.read_bytes().lstrip()))
+        if not (data := file.read_bytes().lstrip()):
+            raise PermanentError(f"{file} is empty")
+        root = Node(fromstring(data))
     except OSError as error:
         raise PermanentError(f"cannot read {file}: {error.strerror}") from None
     except ParseError as error:
