@@ -181,10 +181,10 @@ class FlowTestSpec(DefinitionSpec):
                 help = suggest(each.flow_id, map(str, flows)) or 'load its file with `include("name.flow")`'
                 message = f"there is no flow `{each.flow_id}`"
                 checker.report(codes.UNKNOWN_REFERENCE, message, each.span_of("flow_id"), help)
-        started = [str(name) for name, flow in flows.items() if flow.exchange_pattern is not _HEADLESS]
-        if self.flow_id is None and len(started) != 1 and (self.send or self.send_file):
-            help = f"name one of {', '.join(started)}" if started else 'load its file with `include("name.flow")`'
-            checker.report(codes.MISSING_SETTING, "`flowTest` needs `flowId`, for the flow to send to", self.span, help)
+        # That there are several flows shows only when the test runs: its file is then loaded without its neighbours.
+        if (self.send or self.send_file) and all(flow.exchange_pattern is _HEADLESS for flow in flows.values()):
+            help = 'load its file with `include("name.flow")`'
+            checker.report(codes.MISSING_SETTING, "`flowTest` has no flow with a source to send to", self.span, help)
         steps = {(str(name), step.id) for name, flow in flows.items() for step in flow.find(ProcessorSpec)}
         names = sorted({*map(str, flows), *(step for _, step in steps)})
         for _, action in self.actions() if flows else ():

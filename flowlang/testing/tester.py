@@ -68,7 +68,7 @@ class FlowTester:
     def send_to(self, flow_id: str | None, payload: Any, properties: Properties = None) -> None:
         flows = list(self._simulation.workers)
         if flow_id is None and len(flows) > 1:
-            raise FlowTestFailure(f"there are several flows, so say which is tested: {', '.join(flows)}")
+            raise FlowTestFailure(f"there are several flows, so the test needs `flowId`: one of {', '.join(flows)}")
         if flow_id is not None and flow_id not in flows:
             raise FlowTestFailure(f"there is no flow `{flow_id}` with a source; {suggest(flow_id, flows)}")
         self._simulation.send(flow_id or flows[0], to_bytes(payload), dict(properties or {}))

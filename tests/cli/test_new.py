@@ -42,3 +42,10 @@ def test_tasks_give_their_products_in_written_order_however_long_each_takes(tmp_
     slow = "def composite(task):\n    __import__('time').sleep(0.5)\n"
     products.write_text(products.read_text().replace("def composite(task):\n", slow))
     assert "1 passed" in verb("test", tmp_path).stdout
+
+
+def test_templates_can_share_a_folder(tmp_path):
+    for template in ("etl", "opendcs", "habitat"):
+        verb("new", template, tmp_path)
+    verb("validate", tmp_path)
+    assert "5 passed" in verb("test", tmp_path).stdout
