@@ -1,9 +1,11 @@
 """The manual stays true: its flows are valid, and its links lead somewhere."""
 
 import re
+import tomllib
 
 import pytest
 
+from flowlang.plan.catalog import Catalog
 from flowlang.plan.loader import load
 from support.command import EXAMPLES, ROOT
 
@@ -48,3 +50,16 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_flow_escapes_checking_in_a_block_of_another_language(page):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+    others = [text for language, text in found if language not in ("flow", "kotlin")]
+    assert [name for text in others for name in re.findall(r"^(\w+) \{", text, re.M) if name in Catalog()] == []
+
+
+def test_the_page_on_installing_lists_every_extra():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    table = (ROOT / "docs" / "tools.md").read_text().partition("| Extra |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`(\w+)`", table)) == set(extras) - {"dev"}
