@@ -18,7 +18,11 @@ TIME_PROPERTY = "messageTime"
 MAX_MESSAGE_BYTES = 200_000
 
 GOES_LENGTH = 37
-GOES = re.compile(rb"([0-9A-Fa-f]{8})(\d{5})([0-2]\d[0-5]\d[0-6]\d).{7}([ \d]{2}\d).{3}([ \d]{4}\d)", re.DOTALL)
+# The channel and the length may have blanks before their digits, but not among them.
+GOES = re.compile(
+    rb"([0-9A-Fa-f]{8})(\d{5})([0-2]\d[0-5]\d[0-6]\d).{7}((?:\d\d| [ \d])\d).{3}(\d{5}| \d{4}|  (?:\d\d| [ \d])\d)",
+    re.DOTALL,
+)
 SHEF_LINE = re.compile(
     rb"^\.([AE])R?[ \t]+(\w+)[ \t]+(\d{8}|\d{6}|\d{4})(?![^\s/:])(?:[ \t]+(Z|J|[NAECMPYHLB][SD]?)(?![^\s/:]))?",
     re.MULTILINE | re.IGNORECASE,

@@ -122,3 +122,18 @@ def test_headers(kind, message, medium_id, time, data):
 def test_a_bad_goes_header_names_its_fault(message, reason):
     with pytest.raises(PermanentError, match=reason):
         read_header(Header.GOES, message, 0)
+
+
+@pytest.mark.parametrize(("place", "part"), [(27, "channel"), (33, "length"), (35, "length")])
+def test_a_blank_among_a_headers_digits_costs_only_that_message(place, part):
+    damaged = FIRST[:place] + b" " + FIRST[place + 1 :]
+    messages, (reason,) = cut(damaged + SECOND)
+    assert messages == [SECOND]
+    assert f"is not the {part} of a GOES header" in reason
+
+
+@pytest.mark.parametrize("data", ["1", "1" * 12, "1" * 123, "1" * 1234])
+def test_a_headers_numbers_may_be_padded_with_blanks(data):
+    whole = goes(data)
+    padded = whole[:26] + b" 49EXE" + b"%5d" % len(data) + whole[37:]
+    assert cut(padded) == ([padded], [])
