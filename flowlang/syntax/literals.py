@@ -17,8 +17,10 @@ _MAX_DIGITS = 100
 
 def read_number(span: Span) -> tree.Literal:
     text = span.text
+    if len(text) > _MAX_DIGITS:
+        raise Mistake(codes.TOO_LARGE, f"this number has more than {_MAX_DIGITS} characters", span)
     try:
-        if len(text) <= _MAX_DIGITS and text.isascii():
+        if text.isascii():
             if text[:2].lower() in ("0x", "0b"):
                 return tree.Literal(span, int(text.removesuffix("L"), 0))
             if re.fullmatch(r"[\d_]+L?", text):
@@ -28,7 +30,7 @@ def read_number(span: Span) -> tree.Literal:
     except ValueError:
         pass
     help = "write a number such as `1_000`, `2.5` or `1e-05`; a unit is part of the setting's name"
-    raise Mistake(codes.BAD_LITERAL, f"`{text[:_MAX_DIGITS]}` is not a number", span, help)
+    raise Mistake(codes.BAD_LITERAL, f"`{text}` is not a number", span, help)
 
 
 def read_string(span: Span, parse_expression: Callable[[Span], tree.Node]) -> tree.Template:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from flowlang.diagnostics import Diagnostic, Mistake, SourceFile, Span, codes
 
 MAX_NESTING = 32
+MAX_TEMPLATE_NESTING = 8
 
 _OPENING = re.compile(r'''//[^\n]*|/\*|"""|"|'(?:\\u\w{4}|\\.|[^'\\\n])'|[^\S \t\n]|\x00''')
 _OPENING_IN_TEMPLATE = re.compile(_OPENING.pattern + "|[{}]")
@@ -49,8 +50,8 @@ def mask(span: Span) -> Masked:
 
 def end_of_template(file: SourceFile, start: int, depth: int = 0) -> int:
     """The offset after the `}` that closes the `${` at `start`."""
-    if depth > MAX_NESTING // 4:
-        message = f"templates are nested more than {MAX_NESTING // 4} deep"
+    if depth >= MAX_TEMPLATE_NESTING:
+        message = f"templates are nested more than {MAX_TEMPLATE_NESTING} deep"
         raise Mistake(codes.TOO_LARGE, message, Span(file, start, start + 2), "give the inner string a `val`")
     position = start + 2
     try:

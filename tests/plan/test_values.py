@@ -146,6 +146,8 @@ def test_a_secret_comes_from_a_file_or_the_environment_and_is_never_shown(tmp_pa
     [
         "for (a in 1..1000) { for (b in 1..1000) { } }",
         "val a = (1..9_000_000_000)",
+        "val a = " + "1" * 101,
+        "val a = " + '"${' * 9 + "1" + '}"' * 9,
         'val s0 = "' + "x" * 1000 + '"\n' + "".join(f"val s{n + 1} = s{n} + s{n}\n" for n in range(40)),
     ],
 )
