@@ -1,8 +1,7 @@
 """The step behind `decodeMessages`: read the header, find the platform, and decode."""
 
 from collections.abc import Sequence
-from functools import cache
-from math import inf
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from flowlang.sdk import DROP, Context, Envelope, PermanentError, Transform, describe
@@ -58,9 +57,8 @@ class Decoder(Transform):
         self._context = context
         self._database = Database(spec.definitions)
         self._listed = None if spec.medium_ids is None else {each.upper() for each in spec.medium_ids}
-        now = context.clock.now()
-        self._since = (spec.since and spec.since.at(now)) or -inf
-        self._until = (spec.until and spec.until.at(now)) or inf
+        self._window_at = lru_cache(1)(spec.window_at)
+        self._since, self._until = spec.window_at(context.clock.now())
         self._treatment = Treatment(
             self._database.groups[spec.presentation_group.lower()] if spec.presentation_group else None,
             not spec.no_limits,
@@ -77,7 +75,10 @@ class Decoder(Transform):
         if self._listed is not None and header.medium_id not in self._listed:
             return DROP
         if not self._since <= header.time <= self._until:
-            return DROP
+            # `now` moves on in a flow that keeps running, and a replay must not fall out of its window.
+            since, until = self._window_at(envelope.received)
+            if not min(since, self._since) <= header.time <= max(until, self._until):
+                return DROP
         if header.failure_code != b"G" and not self._admits(header):
             return DROP
         try:

@@ -1,6 +1,7 @@
 """Which messages are wanted, and when: what a routing spec tells its source."""
 
 from dataclasses import dataclass
+from math import inf
 
 from flowlang.sdk import Checker, Settings, SourceSpec, Text, block, call, codes, setting
 from flowlang_processors.opendcs.definitions.database import listed_medium_ids
@@ -14,6 +15,9 @@ class Selection(Settings):
     )
     since: Moment | None = setting("The oldest message to take.", default=None)
     until: Moment | None = setting("The newest message to take.", default=None)
+
+    def window_at(self, now: float) -> tuple[float, float]:
+        return (self.since and self.since.at(now)) or -inf, (self.until and self.until.at(now)) or inf
 
     def check_window(self, checker: Checker) -> None:
         since, until = self.since, self.until

@@ -169,6 +169,20 @@ def test_a_schedule_takes_what_is_new_at_each_run(bench, tmp_path):
     assert bench.payloads() == [MESSAGE + b"\n", goes("2") + b"\n"]
 
 
+def test_a_window_up_to_now_moves_on_while_the_flow_runs(bench):
+    bench.start(spec('outputFormat = RAW; since = "now - 2 hours"; until = "now"')).advance(7200)
+    old, fresh, early = (goes("1", time=f"27015{time}") for time in ("050000", "093000", "110000"))
+    assert bench.send(old, fresh, early) == [fresh + b"\n"]
+
+
+def test_a_replay_is_judged_by_the_window_at_its_receipt(bench):
+    window = 'since = "now - 2 hours"'
+    bench.start(spec(window)).send(goes(" 7.50", address="DD000002", channel=129, time="27015073000"))
+    bench.advance(86_400)
+    bench.restart(spec(window, definitions=GAUGE.replace("CE10A0F2", "DD000002"))).replay()
+    assert readings(bench.payloads()) == [("07:15", 7.5, "ok")]
+
+
 def test_each_message_can_have_a_file_of_its_own(bench, tmp_path):
     drop(tmp_path / "in.dat", (MESSAGE + goes("1.25", time="25128102140")).decode())
     settings = 'outputFormat = SHEF; formatOptions { fileName = "{site}/{time:HHmm}.shef" }'
