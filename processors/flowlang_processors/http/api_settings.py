@@ -1,24 +1,32 @@
 """The settings of `restApi`."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from flowlang.sdk import (
     Charset,
+    Checker,
+    Code,
     ListenerSettings,
+    Mistake,
     SourceFile,
     SourceSpec,
     call,
     setting,
 )
+from flowlang.sdk.http_paths import PathPattern
 from flowlang_processors.http.values import HeaderNames, HttpMethod, Logins
 
 if TYPE_CHECKING:
     from flowlang_processors.http.openapi import Api
 
+PATH_TAKEN = Code("R002", "two endpoints with the same port and path")
+PORT_DISAGREEMENT = Code("R003", "endpoints that share a port but differ in host or TLS")
+
 
 class ServerSettings(ListenerSettings):
-    """Whom any source that serves HTTP admits."""
+    """Whom any source that serves HTTP admits, and how it shares its port."""
 
     logins: Logins = setting(
         "Admit only callers with this secret's `userName` and `password`, `apiKeyValue` or `token`."
@@ -35,6 +43,32 @@ class ServerSettings(ListenerSettings):
 
     def authenticates(self) -> bool:
         return bool(self.logins.logins) or super().authenticates()
+
+    def paths(self, flow_id: str) -> list[str]:
+        raise NotImplementedError
+
+    def check(self, checker: Checker) -> None:
+        super().check(checker)
+        paths = self.paths(checker.flow.id if checker.flow else "")
+        for flow in checker.flows():
+            for other in flow.find(ServerSettings):
+                if other is self:
+                    return  # each pair is reported once, at the later of the two
+                if other.port == self.port:
+                    with suppress(Mistake):  # the other's own check reports it
+                        self._check_sharing(checker, paths, other, flow.id)
+
+    def _check_sharing(self, checker: Checker, paths: list[str], other: "ServerSettings", other_id: str) -> None:
+        theirs = {PathPattern(path).shape for path in other.paths(other_id)}
+        hosts = {each.host.lower().replace("localhost", "127.0.0.1") for each in (self, other)}
+        if len(hosts) > 1 or other.tls != self.tls:
+            attribute, name = ("host", "`host`") if len(hosts) > 1 else ("tls", "TLS")
+            message = f"the flow `{other_id}` also listens on port {self.port}, with a different {name}"
+            help = f"make it the same as at {other.span}, or choose another port"
+            checker.report(PORT_DISAGREEMENT, message, self.span_of(attribute), help)
+        elif taken := [path for path in paths if PathPattern(path).shape in theirs]:
+            message = f"the flow `{other_id}` already serves `{taken[0]}` on port {self.port}"
+            checker.report(PATH_TAKEN, message, self.span_of("path"), f"see {other.span}; choose another path or port")
 
 
 class ApiSettings(SourceSpec, ServerSettings):
