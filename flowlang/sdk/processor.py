@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from flowlang.sdk.batch import Batch
+from flowlang.sdk.clock import Clock
 from flowlang.sdk.envelope import Message
 
 if TYPE_CHECKING:
@@ -62,6 +63,12 @@ class Idle(NamedTuple):
     seconds: float
     follows_buffers: bool = False
     """Set by a reader of linear buffers: it is asked again as soon as one is written, and `--once` need not wait."""
+
+    @classmethod
+    def until(cls, time: float, clock: Clock) -> "Iterator[Idle]":
+        """Wait for a time of day, in pieces, so that a clock that is set or a machine that slept is soon noticed."""
+        while (seconds := time - clock.now()) > 0:
+            yield cls(min(seconds, 30.0))
 
 
 class Origin(Processor):

@@ -1,12 +1,12 @@
 """A message at set times."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from flowlang.sdk import Batch, Context, Fetched, Idle, Source, SourceSpec, Zone, iso_time, setting
 from flowlang.sdk.cron import Cron
 
-_LONGEST_IDLE_SECONDS = 30.0  # so that a clock that is set, or a machine that slept, is soon noticed
 _LONGEST_SETBACK_SECONDS = 86_400.0  # past this, the clock was wrong, and waiting for it would silence the flow
 
 
@@ -62,8 +62,7 @@ class Schedule(Source):
             yield Fetched(Batch.of([], now), {"timetable": timetable, "since": covered})
 
         while (due := self._cron.next_after(covered, self._zone)) is not None:
-            while (wait := due - clock.now()) > 0:
-                yield Idle(min(wait, _LONGEST_IDLE_SECONDS))
+            yield from Idle.until(due, clock)
             covered = self._cron.last_between(due, clock.now(), self._zone) or due
             if covered != due:
                 missed = iso_time(due, "seconds")
@@ -72,8 +71,7 @@ class Schedule(Source):
             previous = covered
 
         self._context.set_status("the schedule has no time left to fire at")
-        while True:
-            yield Idle(_LONGEST_IDLE_SECONDS)
+        yield from Idle.until(inf, clock)
 
     def _fire(self, scheduled: float, previous: float | None) -> Fetched:
         now, following = self._context.clock.now(), self._cron.next_after(scheduled, self._zone)

@@ -1,21 +1,16 @@
-"""What `readMessages` adds to the file poller: a format, the properties that framing implies, and a schedule."""
+"""What `readMessages` adds to the file poller: a format, and the properties that framing implies."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
 
-from flowlang.sdk import Batch, Context, Envelope, Fetched, Idle, Message, PermanentError, Source, Transform, iso_time
+from flowlang.sdk import Envelope, Message, PermanentError, Transform
 from flowlang_processors.files.formats.reader import Format, Reader, Records
 from flowlang_processors.files.reading.stream import BLOCK_BYTES
 from flowlang_processors.opendcs.framer import Framer
 from flowlang_processors.opendcs.framing import Framing, MediumIdSource
 from flowlang_processors.opendcs.headers import MAX_MESSAGE_BYTES, MEDIUM_ID_PROPERTY, TIME_PROPERTY
-from flowlang_processors.opendcs.moments import RunSchedule
-
-_LONGEST_IDLE_SECONDS = 30.0
-_LAST_RUN = "last run"
 
 
 def message_format(framing: Framing, *, gunzip: bool) -> Format:
@@ -63,43 +58,3 @@ class _Describer(Transform):
             except ValueError:
                 raise PermanentError(f"`{rest}`, in the file's name, is not a time as MMddyyyyHHmmss") from None
         return Message(payload, envelope.with_properties(properties))
-
-
-class Scheduled(Source):
-    """Lets a poller work at set times, each time until it has nothing more."""
-
-    def __init__(self, poller: Source, schedule: RunSchedule, context: Context, settle_seconds: float) -> None:
-        self.remote, self.decoder = poller.remote, poller.decoder
-        self._poller = poller
-        self._schedule = schedule
-        self._context = context
-        self._settle_seconds = settle_seconds
-
-    def open(self) -> None:
-        self._poller.open()
-
-    def rehearse(self, data: bytes, properties: dict[str, str]) -> Iterable[Fetched]:
-        return self._poller.rehearse(data, properties)
-
-    def interrupt(self) -> None:
-        self._poller.interrupt()
-
-    def close(self) -> None:
-        self._poller.close()
-
-    def read(self) -> Iterator[Fetched | Idle]:
-        clock, items = self._context.clock, self._poller.read()
-        last: float | None = self._context.state.get(_LAST_RUN)
-        while True:
-            due = 0.0 if last is None else self._schedule.next_after(min(last, clock.now()))
-            if clock.now() < due < float("inf"):
-                self._context.set_status(f"the next run is at {iso_time(due, 'seconds')}")
-            while (wait := due - clock.now()) > 0:
-                yield Idle(min(wait, _LONGEST_IDLE_SECONDS))
-            last, has_waited = clock.now(), False
-            for item in items:
-                if isinstance(item, Idle) and has_waited and item.seconds:
-                    break
-                yield item
-                has_waited = has_waited or clock.now() > last + self._settle_seconds  # new files have settled by now
-            yield Fetched(Batch.of([], last), {_LAST_RUN: last})

@@ -47,7 +47,7 @@ class ReadMessages(ReadFiles):
         poller = super().build(context)
         if self.schedule is None or context.once:
             return poller
-        from flowlang_processors.opendcs.message_files import Scheduled
+        from flowlang_processors.opendcs.scheduled_files import Scheduled
 
         return Scheduled(poller, self.schedule, context, self.settle_seconds)
 
