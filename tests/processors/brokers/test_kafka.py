@@ -28,8 +28,8 @@ def cluster():
         yield cluster
 
 
-def source(address, settings="", topics="readings"):
-    group = f'groupId = "group"; sessionTimeoutMs = {SESSION_MS}'
+def source(address, settings="", topics="readings", session_ms=SESSION_MS):
+    group = f'groupId = "group"; sessionTimeoutMs = {session_ms}'
     return f'receiveFromKafka {{ id = "intake"; brokerList = "{address}"; topics = "{topics}"; {group}; {settings} }}\n'
 
 
@@ -76,6 +76,11 @@ class TestSourceContract(SourceContract):
     @pytest.fixture
     def system(self, cluster):
         return ConsumedTopic(cluster, source(cluster.address, JSON))
+
+    def test_a_reload_and_a_restart_lose_and_repeat_nothing(self, system, tmp_path):
+        # After a stall that outlasts the session, Kafka refuses the offsets, and messages rightly come again.
+        system.block = source(system.address, JSON, session_ms=8000)
+        super().test_a_reload_and_a_restart_lose_and_repeat_nothing(system, tmp_path)
 
 
 class TestSinkContract(SinkContract):
