@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -57,6 +58,7 @@ class FusedStage:
         self._splits = not isinstance(steps[-1], Transform)
         self.is_stateful = isinstance(steps[-1], Stateful)
         self._absorbs = self.is_stateful and steps[-1].absorbs
+        self._shares_values = self.is_stateful and steps[-1].leaves_values_intact
         self._resume = resume._replace(only_if_split=not self.is_stateful) if self._splits else None
 
     def run(self, batch: Batch, passage: Passage) -> Batch:
@@ -75,7 +77,8 @@ class FusedStage:
             return True
 
         envelopes = batch.envelopes if self._reads_envelopes else None
-        payloads, indexes, envelopes = self._function(batch.payloads, envelopes, fail, dropped)
+        with nodes[-1].context.state.sharing_values() if self._shares_values else nullcontext():
+            payloads, indexes, envelopes = self._function(batch.payloads, envelopes, fail, dropped)
         if self.is_stateful:
             passage.succeeded.add(nodes[-1])
             dropped[-1] *= not self._absorbs
@@ -156,6 +159,8 @@ class SinkStage:
             passage.succeeded.add(node)
             for offset, error in sorted((refusals or {}).items()):
                 passage.fail(Failure(node, error, batch, part[offset], batch.payloads[part[offset]]))
+            if len(part) == len(batch) and not refusals:
+                return passed_on(batch, part, self._resume)
             delivered += [index for offset, index in enumerate(part) if offset not in refusals] if refusals else part
         return passed_on(batch, delivered, self._resume)
 

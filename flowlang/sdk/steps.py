@@ -74,6 +74,8 @@ class Stateful(Step):
 
     absorbs = False
     """Whether a message that gives nothing was taken into a group, rather than filtered out."""
+    leaves_values_intact = False
+    """Whether it never changes a value that it has put or got. A key that recurs in a batch then costs much less."""
 
     def process(self, payload: Any, envelope: Envelope) -> Iterable[Any]:
         """Payloads, or `Message`s. Raise before changing the state, not after."""

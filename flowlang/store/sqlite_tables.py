@@ -36,12 +36,18 @@ class SqliteTables:
         rows = self._database.query(f"select data, due from state where {_OWNER} and key = ?", (*table, key))
         return Value(*rows[0]) if rows else None
 
+    def keys(self, table: TableName) -> Iterator[str]:
+        return (key for (key,) in self._rows_by_key(table, "", "key"))
+
     def values_by_key(self, table: TableName, prefix: str) -> Iterator[tuple[str, Value]]:
+        return ((key, Value(data, due)) for key, data, due in self._rows_by_key(table, prefix, "key, data, due"))
+
+    def _rows_by_key(self, table: TableName, prefix: str, columns: str) -> Iterator[Any]:
         start, end = prefix, prefix + "\U0010ffff" * 2
-        page = f"select key, data, due from state where {_OWNER} and key >= ? and key < ? order by key limit {_PAGE}"
+        page = f"select {columns} from state where {_OWNER} and key >= ? and key < ? order by key limit {_PAGE}"
         while True:
             rows = self._database.query(page, (*table, start, end))
-            yield from ((key, Value(data, due)) for key, data, due in rows)
+            yield from rows
             if len(rows) < _PAGE:
                 return
             start = rows[-1][0] + "\0"

@@ -4,15 +4,18 @@ import heapq
 import math
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice, takewhile
 from typing import Any
 
 from flowlang.sdk import TransientError
 from flowlang.store.codec import pack, unpack
 from flowlang.store.interface import Store, TableChanges, TableName, Usage, Value
+from flowlang.store.key_filter import KeyFilter
 
 DEFAULT_BOUND = Usage(10_000_000, 2 * 2**30)
 _READS_REMEMBERED = 1024
+_MISSES_BEFORE_A_FILTER = 1000
 _BEFORE_ALL = (-math.inf, "")
 
 
@@ -23,11 +26,21 @@ class Table:
         self._bound = DEFAULT_BOUND
         self._lock = threading.RLock()
         (self._keys, self.bytes), self.waiting = store.table_usage(name)
+        self._changed: dict[str, Value | None] = {}
+        self._filter: KeyFilter | None = None
+        self._misses = 0
+        self._is_sharing = False
+        self._shared: dict[str, Any] = {}
+        self._unpacked_dues: dict[str, float | None] = {}  # the shared values that are newer than `_changed`
         self.committed()
 
     def committed(self) -> None:
         with self._lock:
-            self._changed: dict[str, Value | None] = {}
+            if self._filter:
+                self._filter.add(self._changed)
+                if self._filter.room < 0:
+                    self._filter, self._misses = None, 0
+            self._changed = {}
             self._changed_timers: list[tuple[float, str]] = []  # a heap; an entry is stale if its key changed again
             self._stored_timers_after = _BEFORE_ALL  # every stored timer up to here is overridden by a change
             self._read: dict[str, Value | None] = {}  # a change usually follows a read
@@ -51,22 +64,45 @@ class Table:
     def bound(self, max_keys: int, max_bytes: int) -> None:
         self._bound = Usage(max_keys, max_bytes)
 
+    @contextmanager
+    def sharing_values(self) -> Iterator[None]:
+        """Meanwhile `get` gives the very object that was put, and a key that is put over and over is packed twice.
+
+        Only its first `put` is held to the bound, which one batch can therefore exceed.
+        """
+        self._is_sharing = True
+        try:
+            yield
+        finally:
+            self._pack_shared()
+            self._is_sharing, self._shared = False, {}
+
     def get(self, key: str) -> Any:
+        if key in self._shared:
+            return self._shared[key]
         value = self._value(key)
         return None if value is None else unpack(value.data)
 
     def put(self, key: str, value: Any, due: float | None = None) -> None:
-        self._set(key, Value(pack(value), due), bounded=True)
+        if key in self._shared:
+            self._unpacked_dues[key] = due
+        else:
+            self._set(key, Value(pack(value), due), bounded=True)
+        if self._is_sharing:
+            self._shared[key] = value
 
     def put_beyond_bound(self, key: str, value: Any) -> None:
         """For a checkpoint, which must be committed whatever else is there."""
         self._set(key, None if value is None else Value(pack(value), None), bounded=False)
 
     def delete(self, key: str) -> None:
+        self._shared.pop(key, None)
+        self._unpacked_dues.pop(key, None)
         self._set(key, None, bounded=False)
 
     def items(self, prefix: str = "") -> Iterator[tuple[str, Any]]:
         with self._lock:
+            self._pack_shared()
             changed = {key: value for key, value in self._changed.items() if key.startswith(prefix)}
         stored = (item for item in self._store.values_by_key(self._name, prefix) if item[0] not in changed)
         for key, value in heapq.merge(stored, sorted(changed.items()), key=lambda item: item[0]):
@@ -83,17 +119,31 @@ class Table:
     def __len__(self) -> int:
         return self._keys
 
+    def _pack_shared(self) -> None:
+        while self._unpacked_dues:
+            key, due = self._unpacked_dues.popitem()
+            self._set(key, Value(pack(self._shared[key]), due), bounded=False)
+
     def _value(self, key: str) -> Value | None:
         with self._lock:
             if key in self._changed:
                 return self._changed[key]
-            if not self._stored_keys:
+            if not self._stored_keys or (self._filter and self._filter.excludes(key)):
                 return None
             if key not in self._read:
                 if len(self._read) >= _READS_REMEMBERED:
                     self._read.clear()
                 self._read[key] = self._store.value(self._name, key)
+                if self._read[key] is None:
+                    self._note_miss()
             return self._read[key]
+
+    def _note_miss(self) -> None:
+        self._misses += 1
+        if self._misses > _MISSES_BEFORE_A_FILTER:
+            learning, self._filter = self._filter or KeyFilter(self._store.keys(self._name), self._stored_keys), None
+            learning.learn_more()  # if its query fails, it would take that for the end of the keys
+            self._filter = learning
 
     def _set(self, key: str, value: Value | None, bounded: bool) -> None:
         with self._lock:
@@ -110,6 +160,7 @@ class Table:
 
     def _timers(self, now: float, limit: int) -> list[tuple[float, str]]:
         with self._lock:
+            self._pack_shared()
             found: dict[tuple[float, str], None] = {}
             heap = self._changed_timers
             while heap and heap[0][0] <= now and len(found) < limit:

@@ -52,11 +52,14 @@ class User:
         return read.batch.payloads
 
 
-@given(st.lists(payloads, min_size=1, max_size=4), st.booleans())
-def test_a_batch_comes_back_as_it_was(items, own_properties):
+@given(st.lists(payloads, min_size=1, max_size=4), st.booleans(), st.lists(st.integers(0, 3), min_size=4))
+def test_a_batch_comes_back_as_it_was(items, own_properties, pieces):
     properties = [{"n": str(n)} for n in range(len(items))] if own_properties else {"fileName": "a"}
     batch = Batch.of(items, 12.5, properties).select(range(len(items) // 2, len(items)))
-    assert list(batch_from_data(unpack(pack(batch_as_data(batch))))) == list(batch)
+    origins = [index for index in range(len(batch)) for _ in range(pieces[index])]
+    for each in (batch, batch.derive(origins, origins, splits=True)):
+        messages = [(payload, each.envelope(index)) for index, payload in enumerate(each.payloads)]
+        assert list(batch_from_data(unpack(pack(batch_as_data(each))))) == messages
 
 
 def test_a_payload_at_the_recursion_limit_is_stored():
@@ -147,6 +150,33 @@ def test_a_table_longer_than_a_page_is_read_whole(store):
         table.put(f"k{number:03}", number, due=1)
     transaction.commit()
     assert [value for _, value in table.items("k")] == [value for _, value in table.due(math.inf)] == list(range(500))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["put", "put", "delete", "due"]), st.sampled_from("ab"), st.integers(0, 5))))
+def test_sharing_values_changes_no_result(tmp_path_factory, steps):
+    store = SqliteStore(tmp_path_factory.getbasetemp() / "sharing", durable=False)
+    plain, sharing = (Transaction(store, print).table(TableName("flow", "step", "kind")) for _ in range(2))
+    with sharing.sharing_values():
+        for action, key, number in steps:
+            arguments = {"put": (key, [key] * number, number), "delete": (key,), "due": (number,)}[action]
+            assert getattr(plain, action)(*arguments) == getattr(sharing, action)(*arguments)
+            assert plain.get(key) == sharing.get(key)
+    assert (plain.changes(), plain.next_due()) == (sharing.changes(), sharing.next_due())
+    store.close()
+
+
+def test_no_key_is_lost_once_new_keys_cost_no_query(store, monkeypatch):
+    name, asked = TableName("flow", "step", "kind"), []
+    monkeypatch.setattr(store, "value", lambda *both, value=store.value: asked.append(both) or value(*both))
+    for start in (0, 4000):  # the second time, as after a restart
+        transaction = Transaction(store, print)
+        table = transaction.table(name)
+        for number in range(start, start + 4000):
+            table.put(f"k{number * 7919 % 8000}", 1)
+            if number % 500 == 499:
+                transaction.commit()
+    assert len(asked) < 3000
+    assert all(table.get(f"k{number}") for number in range(8000))
 
 
 def test_a_full_table_refuses_growth_but_not_replacement(store):

@@ -115,6 +115,9 @@ class NatsStore(NatsBuffers, NatsLetters):
     def value(self, table: TableName, key: str) -> Value | None:
         return self._tables_of(table.flow).value(table, key)
 
+    def keys(self, table: TableName) -> Iterator[str]:
+        return self._tables_of(table.flow).keys(table)
+
     def values_by_key(self, table: TableName, prefix: str) -> Iterator[tuple[str, Value]]:
         return self._tables_of(table.flow).values_by_key(table, prefix)
 

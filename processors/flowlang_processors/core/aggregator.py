@@ -78,7 +78,7 @@ class Aggregator(Stateful):
     handled as `on_late` says; after that time it starts a new group.
     """
 
-    absorbs = True
+    absorbs = leaves_values_intact = True
 
     def __init__(
         self, context: Context, remember_seconds: float = 0, on_late: OnLate = OnLate.FAIL, limits: Limits | None = None

@@ -42,6 +42,8 @@ class _Throttler(Stateful):
     A slot counts until a period after its latest message, so the limit is never exceeded.
     """
 
+    leaves_values_intact = True
+
     def __init__(self, spec: Throttle, context: Context) -> None:
         self._spec, self._context = spec, context
         self._key = spec.key_expr.bind(context) if spec.key_expr else None

@@ -170,15 +170,14 @@ def test_a_full_state_makes_the_source_wait_for_the_timers(bench):
 
 
 def test_adding_a_member_costs_the_same_in_a_large_group(bench, monkeypatch):
-    touched, read_value = [], Table._value
+    touched, change = [], Table._set
 
-    def measured(table, key):
-        value = read_value(table, key)
+    def measured(table, key, value, bounded):
         touched.append(len(value.data) if value else 0)
-        return value
+        change(table, key, value, bounded)
 
     start(bench, "timeoutSeconds = 60")
-    monkeypatch.setattr(Table, "_value", measured)
+    monkeypatch.setattr(Table, "_set", measured)
     bench.send(*range(1000, 2000))
     early = sum(touched)
     bench.send(*range(2000, 10_000))
