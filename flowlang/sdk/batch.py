@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from flowlang.sdk.envelope import Envelope
@@ -96,6 +97,11 @@ class Batch:
             if shared := self.shared_envelope():
                 one, numbers = shared
                 self._envelopes = [Envelope(one.seed, n, one.received, one.properties, one.stash) for n in numbers]
+            elif self.splits and self.parent is not None:
+                self._envelopes = []
+                for index, siblings in groupby(self.indexes):
+                    whole, count = self.parent.envelope(index), len(list(siblings))
+                    self._envelopes += map(whole.as_fragment, range(count)) if count > 1 else [whole]
             else:
                 self._envelopes = [self.envelope(index) for index in range(len(self))]
         return self._envelopes

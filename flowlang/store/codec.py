@@ -46,21 +46,36 @@ def unpack(data: bytes) -> Any:
 
 
 def batch_as_data(batch: Batch) -> list[Any]:
-    """Payloads, then either one envelope and the messages' numbers, or an envelope for each."""
+    """Payloads, and what their envelopes share. Then each one's number, and if they differ in more, the rest."""
     if shared := batch.shared_envelope():
-        return [batch.payloads, shared[0], list(shared[1])]
-    return [batch.payloads, batch.envelopes, None]
+        return [batch.payloads, [_common_part(shared[0])], list(shared[1]), None, None]
+    envelopes, commons, choices = batch.envelopes, [], []
+    last: Envelope | None = None
+    for each in envelopes:
+        # By identity, for equal stashes may differ: 1 is equal to true.
+        shares = last is not None and each.stash is last.stash and each.properties is last.properties
+        if not (last and shares and each.seed == last.seed and each.received == last.received):
+            commons.append(_common_part(last := each))
+        choices.append(len(commons) - 1)
+    numbers, fragments = [each.number for each in envelopes], [each.fragment for each in envelopes]
+    return [batch.payloads, commons, numbers, choices, fragments]
 
 
 def batch_from_data(data: list[Any]) -> Batch:
-    payloads, envelopes, numbers = data
-    if numbers is not None:
-        return Batch(payloads, _envelope(*envelopes), indexes=numbers)
-    return Batch(payloads, [_envelope(*each) for each in envelopes])
+    payloads, commons, numbers, choices, fragments = data
+    if choices is None:
+        seed, *others = commons[0]
+        return Batch(payloads, Envelope(seed, 0, *others), indexes=numbers)
+    rows = zip(map(commons.__getitem__, choices), numbers, map(tuple, fragments), strict=True)
+    envelopes = [
+        Envelope(seed, number, received, properties, stash, fragment)
+        for (seed, received, properties, stash), number, fragment in rows
+    ]
+    return Batch(payloads, envelopes)
 
 
-def _envelope(seed: bytes, number: int, received: float, properties: Any, stash: Any, fragment: Any) -> Envelope:
-    return Envelope(seed, number, received, properties, stash, tuple(fragment))
+def _common_part(envelope: Envelope) -> list[Any]:
+    return [envelope.seed, envelope.received, envelope.properties, envelope.stash]
 
 
 def _with_extensions(value: Any) -> Any:
@@ -73,8 +88,6 @@ def _with_extensions(value: Any) -> Any:
             return list(map(_with_extensions, value))
         case dict():
             return dict(zip(map(_as_key, value), map(_with_extensions, value.values()), strict=True))
-        case Envelope():
-            return _with_extensions(msgspec.structs.astuple(value))
     return value
 
 
