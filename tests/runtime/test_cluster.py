@@ -6,8 +6,9 @@ import time
 import pytest
 
 from support.command import Runner, eventually, flow, free_port, read_json_lines, replace_file
-from support.http import Authority, Backend, call, write_secret
+from support.http import Backend, call
 from support.nats import NatsServer
+from support.secrets import Authority, write_secret
 
 TICKING = 'flowConfig {{ id = "{}"; schedule {{ id = "tick"; scheduleExpression = "* * * * * ?" }} }}\n'
 FORWARD = """

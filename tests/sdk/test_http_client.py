@@ -3,7 +3,8 @@ import pytest
 from flowlang.sdk import Secret, Tls, TransientError
 from flowlang.sdk.http_client import excerpt, open_session, transient_failures
 from support.command import free_port
-from support.http import Authority, Backend
+from support.http import Backend
+from support.secrets import Authority
 
 
 def fetch(address, method="GET", tls=None, **options):

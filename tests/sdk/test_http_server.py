@@ -17,7 +17,8 @@ from flowlang.sdk import Clock, ListenerSettings, StartError, Tls, http_connecti
 from flowlang.sdk.http_messages import read_body, respond
 from flowlang.sdk.network import Network
 from support.command import eventually, free_port, is_listening
-from support.http import Authority, call, connect, read_until_closed
+from support.http import call, connect, read_until_closed
+from support.secrets import Authority
 
 POST = b"POST /a HTTP/1.1\r\nHost: localhost\r\n"
 

@@ -1,15 +1,12 @@
-"""An HTTP server that records what it is sent, a client that sends exactly what it is told, and certificates."""
+"""An HTTP server that records what it is sent, and a client that sends exactly what it is told."""
 
 import json
 import socket
-import ssl
 import threading
 from dataclasses import dataclass
 from email.message import Message
 from http.client import HTTPConnection, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
-import trustme
 
 JSON = {"Content-Type": "application/json"}
 
@@ -105,30 +102,3 @@ def connect(port, first=b""):
 def read_until_closed(client):
     with client:
         return b"".join(iter(lambda: client.recv(65536), b""))
-
-
-def write_secret(folder, key, **properties):
-    (folder / "secrets").mkdir(exist_ok=True)
-    (folder / "secrets" / f"{key}.properties").write_text("".join(f"{n}={v}\n" for n, v in properties.items()))
-
-
-class Authority:
-    """A certificate authority, with PEM files in `folder`: its own, and one that it signed for 127.0.0.1."""
-
-    def __init__(self, folder, name="test"):
-        self._authority = trustme.CA()
-        self.ca_file, self.certificate_file = folder / f"{name}-ca.pem", folder / f"{name}.pem"
-        self._authority.cert_pem.write_to_path(self.ca_file)
-        self._authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.certificate_file)
-
-    def client(self, *, with_certificate=False):
-        context = ssl.create_default_context(cafile=self.ca_file)
-        if with_certificate:
-            context.load_cert_chain(self.certificate_file)
-        return context
-
-    def server(self, *, demands_certificate=False):
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self.ca_file)
-        context.load_cert_chain(self.certificate_file)
-        context.verify_mode = ssl.CERT_REQUIRED if demands_certificate else ssl.CERT_NONE
-        return context

@@ -14,6 +14,7 @@ from support.baltrad import Generator, alert, scan
 from support.command import free_port, wait_for_port
 from support.contract import SinkContract, SourceContract, System
 from support.http import Backend
+from support.secrets import write_secret
 from support.steps import last_envelope, only_error, run_step, step_mistakes
 
 GENERATE = {"type": "generate", "algorithm": "g", "files": ["a.h5"], "arguments": ["--x=1", 2, 0.5, True]}
@@ -122,8 +123,7 @@ def test_a_full_buffer_is_no_fault_of_the_call(bench):
 
 
 def test_a_login_is_asked_for_and_sent(bench):
-    (bench.folder / "secrets").mkdir()
-    (bench.folder / "secrets/node.properties").write_text("userName=beast\npassword=swordfish9")
+    write_secret(bench.folder, "node", userName="beast", password="swordfish9")
     node = Node(bench, 'authenticationConfigKey = "node"')
     with pytest.raises(ProtocolError, match="401"):
         node.proxy().alert("a", "b")

@@ -1,7 +1,9 @@
+from functools import partial
 from typing import NamedTuple
 
 import pytest
-import trustme
+
+from support.secrets import Authority, write_secret
 
 
 class Certificates(NamedTuple):
@@ -14,25 +16,15 @@ class Certificates(NamedTuple):
 
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("certificates"), trustme.CA()
-    files = Certificates(*(folder / f"{name}.pem" for name in Certificates._fields))
-    authority.cert_pem.write_to_path(files.authority)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(files.server)
-    authority.issue_cert("client.example").private_key_and_cert_chain_pem.write_to_path(files.client)
-    trustme.CA().cert_pem.write_to_path(files.stranger)
-    return files
+    folder = tmp_path_factory.mktemp("certificates")
+    ours, other = Authority(folder), Authority(folder, "stranger")
+    return Certificates(ours.ca_file, ours.certificate_file, ours.certificate_file, other.ca_file)
 
 
 @pytest.fixture
 def secret(tmp_path):
     """Stores a secret beside the bench's flow."""
-
-    def store(key, **properties):
-        (tmp_path / "secrets").mkdir(exist_ok=True)
-        lines = "".join(f"{name}={value}\n" for name, value in properties.items())
-        (tmp_path / "secrets" / f"{key}.properties").write_text(lines)
-
-    return store
+    return partial(write_secret, tmp_path)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 
 from support.command import eventually, flow, read_json_lines
 from support.contract import SinkContract, System
-from support.http import Authority, write_secret
 from support.lrgs import Stream
+from support.secrets import Authority, write_secret
 
 
 @pytest.fixture

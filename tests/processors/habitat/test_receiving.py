@@ -5,11 +5,11 @@ import re
 
 import pytest
 import requests
-import trustme
 
 from flowlang_processors.habitat import wire
 from support.command import EXAMPLES, ROOT, Runner, eventually, flow, free_port, replace_file
 from support.habitat import PRIMARY, Gateway, delta, query, receiver, simulator, snapshot
+from support.secrets import Authority, write_secret
 
 UUID = "ae8f3cce-87d5-4857-9d59-6dd662b1a88e"
 
@@ -175,12 +175,9 @@ def test_the_simulator_sends_heartbeats_and_explains_a_bad_request(write):
 
 
 def test_mutual_tls(write, tmp_path):
-    (secrets := tmp_path / "secrets").mkdir()
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(secrets / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(secrets / "own.pem")
-    (secrets / "mutual.properties").write_text("caFile=ca.pem\ncertificateFile=own.pem\n")
-    (secrets / "anonymous.properties").write_text("caFile=ca.pem\n")
+    authority = Authority(tmp_path)
+    write_secret(tmp_path, "mutual", caFile=authority.ca_file, certificateFile=authority.certificate_file)
+    write_secret(tmp_path, "anonymous", caFile=authority.ca_file)
     port, mutual = free_port(), 'sslAuthenticationConfigKey = "mutual"'
     served = simulator(port, more=mutual)
     with Runner(write(served + receiver(port, more="useEncryptedConnection = true"))).started() as run:

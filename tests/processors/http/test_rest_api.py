@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.command import EXAMPLES, Runner, eventually, free_port, read_json_lines, replace_file
-from support.http import JSON, Authority, Backend, call, connect, read_until_closed, write_secret
+from support.http import JSON, Backend, call, connect, read_until_closed
+from support.secrets import Authority, write_secret
 
 PORT = free_port()
 PROPERTIES = 'setPayload { id = "show"; source = "exchangePropertiesMap" }'

@@ -8,7 +8,8 @@ import pytest
 
 from support.bench import NOW
 from support.command import free_port
-from support.http import JSON, Authority, Backend, write_secret
+from support.http import JSON, Backend
+from support.secrets import Authority, write_secret
 
 BY_ID = 'pathParameterExpr("id", "envelope.payload.id")'
 

@@ -1,15 +1,14 @@
 import smtplib
 import socket
-import ssl
 
 import pytest
-import trustme
 
 from flowlang_processors.sbd import tcp_listener
 from flowlang_processors.sbd.iridium import direct_ip_listener
 from support.command import eventually, free_port, is_listening, wait_for_port
 from support.contract import SourceContract, System
 from support.mail import GATEWAY, cpf_mail, direct_ip, element, mail
+from support.secrets import Authority, write_secret
 
 pytest.importorskip("aiosmtpd", reason="pip install '.[mail]'")
 
@@ -51,12 +50,10 @@ def figures(bench):
 
 def serve_tls(bench, *, demand_certificates=False):
     """Writes the secret `tls`, and gives a client's context and the authority."""
-    authority, secrets = trustme.CA(), bench.folder / "secrets"
-    secrets.mkdir()
-    authority.cert_pem.write_to_path(secrets / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(secrets / "server.pem")
-    (secrets / "tls.properties").write_text("certificateFile=server.pem\n" + "caFile=ca.pem\n" * demand_certificates)
-    return ssl.create_default_context(cafile=secrets / "ca.pem"), authority
+    authority = Authority(bench.folder)
+    trusted = {"caFile": authority.ca_file} if demand_certificates else {}
+    write_secret(bench.folder, "tls", certificateFile=authority.certificate_file, **trusted)
+    return authority.client(), authority
 
 
 class TestSmtp:
@@ -121,7 +118,7 @@ class TestSmtp:
 
         with pytest.raises(OSError):  # noqa: PT011 (how a refused handshake shows depends on timing)
             post_encrypted()
-        authority.issue_cert("relay.example.org").configure_cert(context)
+        context.load_cert_chain(authority.certificate_file)
         post_encrypted()
         bench.settle()
         assert len(bench.payloads()) == 1

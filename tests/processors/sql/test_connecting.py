@@ -3,10 +3,10 @@
 from urllib.parse import quote
 
 import pytest
-import trustme
 
 from flowlang.sdk import StartError
 from support.postgresql import PASSWORD, USER
+from support.secrets import Authority, write_secret
 
 AUTH, TLS = 'authenticationConfigKey = "login"', 'sslAuthenticationConfigKey = "tls"'
 
@@ -15,18 +15,12 @@ def sink(url, more=""):
     return f'writeToDatabase {{ id = "archive"; url = "{url}"; table = "readings"; {more} }}'
 
 
-def secret(bench, key, **properties):
-    (bench.folder / "secrets").mkdir(exist_ok=True)
-    lines = "".join(f"{name}={value}\n" for name, value in properties.items())
-    (bench.folder / "secrets" / f"{key}.properties").write_text(lines)
-
-
 def warnings(caplog):
     return [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
 
 
 def test_a_refused_login_is_one_line_and_the_flow_holds_until_the_secret_is_mended(bench, postgresql, caplog):
-    secret(bench, "login", userName=USER, password="not-the-password")
+    write_secret(bench.folder, "login", userName=USER, password="not-the-password")
     bench.run_steps(sink(f"postgresql://{postgresql.address}/{postgresql.name}", AUTH))
     bench.send({"id": 1})
     bench.advance(2)
@@ -35,7 +29,7 @@ def test_a_refused_login_is_one_line_and_the_flow_holds_until_the_secret_is_mend
         f"cannot connect to postgresql://{postgresql.address}/{postgresql.name}: "
         'password authentication failed for user "flow"; trying again'
     )
-    secret(bench, "login", userName=USER, password=PASSWORD)
+    write_secret(bench.folder, "login", userName=USER, password=PASSWORD)
     bench.reload()
     assert bench.until(bench.payloads) == [{"id": 1}]
 
@@ -56,14 +50,13 @@ def test_a_client_certificate_logs_in_over_verified_tls(bench, postgresql):
         client
     )
     client.chmod(0o600)
-    secret(bench, "tls", caFile=server.folder / "ca.pem", certificateFile=client)
+    write_secret(bench.folder, "tls", caFile=server.folder / "ca.pem", certificateFile=client)
     bench.run_steps(sink(f"postgresql://certified@{postgresql.address}/{postgresql.name}", TLS))
     assert bench.send({"id": 1}) == [{"id": 1}]
 
 
 def test_a_server_that_another_authority_signed_is_refused(bench, postgresql, caplog):
-    trustme.CA().cert_pem.write_to_path(bench.folder / "other.pem")
-    secret(bench, "tls", caFile=bench.folder / "other.pem")
+    write_secret(bench.folder, "tls", caFile=Authority(bench.folder).ca_file)
     bench.run_steps(sink(postgresql.url, TLS))
     assert bench.send({"id": 1}) == []
     assert "certificate verify failed" in warnings(caplog)[0]

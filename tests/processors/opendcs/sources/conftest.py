@@ -1,7 +1,7 @@
 import pytest
 
-from support.http import write_secret
 from support.lrgs import Lrgs, Stream
+from support.secrets import write_secret
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from flowlang_processors.opendcs.sources import delivered
 from flowlang_processors.opendcs.sources.dds import DdsClient, Refusal
 from support.bench import NOW
 from support.command import flow
-from support.http import Authority, write_secret
 from support.lrgs import Lrgs, goes, numbers
+from support.secrets import Authority, write_secret
 
 IRIDIUM = b"ID=300234010123450,TIME=27015075900,STAT=00,MO=00001,MT=00000,CDR=0000ABCD \x00\x01 4.2\n"
 

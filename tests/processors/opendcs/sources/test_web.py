@@ -4,8 +4,9 @@ import pytest
 
 from support.bench import NOW
 from support.command import flow
-from support.http import Backend, write_secret
+from support.http import Backend
 from support.lrgs import goes, numbers
+from support.secrets import write_secret
 
 LAKES = 'networkList { id = "lakes"; mediumId("north"); mediumId("south") }'
 
