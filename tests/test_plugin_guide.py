@@ -6,7 +6,7 @@ from support.command import ROOT, flow
 PLUGIN = ROOT / "examples/plugin"
 
 
-def test_the_guides_plugin_installs_and_runs(tmp_path, monkeypatch):
+def test_the_guides_plugin_installs_runs_and_passes_its_test(tmp_path, monkeypatch):
     assert (PLUGIN / "flowlang_shout.py").read_text() in (ROOT / "docs/plugins.md").read_text()
     offline = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     subprocess.run(
@@ -17,3 +17,5 @@ def test_the_guides_plugin_installs_and_runs(tmp_path, monkeypatch):
     source = 'readFiles { id = "input"; path = "in.txt"; format = LINES }'
     (tmp_path / "a.flow").write_text(source + 'shout { id = "loud"; marks = 3 }')
     assert flow("run", tmp_path / "a.flow", "--once").payloads == ["HIGH WATER!!!"]
+    assert "1 passed" in flow("test", PLUGIN).text
+    assert "marks" in flow("docs", "shout").text
