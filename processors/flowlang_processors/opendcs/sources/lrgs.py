@@ -16,7 +16,6 @@ from flowlang_processors.opendcs.sources.receive_from_lrgs import Encryption, Re
 from flowlang_processors.opendcs.sources.rehearsal import framed
 from flowlang_processors.opendcs.sources.runs import report_repeats, runs
 
-_SECONDS_BETWEEN_CONNECTIONS = 1.0
 _REST_AFTER_REFUSAL_SECONDS = 60.0  # servers suspend an account after a few failed logins
 _MAX_LIST_BYTES = dds.MAX_BODY_BYTES - 64
 
@@ -53,7 +52,7 @@ class LrgsSource(Source):
         encryption = spec.encryption or (Encryption.TLS if spec.tls else Encryption.NONE)
         self._client = client = DdsClient(spec.connect(encrypted=encryption is Encryption.TLS))
         try:
-            with network_failures(f"lost the LRGS at {spec.address}", _SECONDS_BETWEEN_CONNECTIONS):
+            with network_failures(f"lost the LRGS at {spec.address}"):
                 client.connection.settimeout(spec.receive_timeout_millis / 1000)
                 if encryption is Encryption.START_TLS:
                     client.start_tls(spec.encrypt)
@@ -131,7 +130,7 @@ class LrgsSource(Source):
     def _explained(self, refusal: Refusal) -> Exception:
         message = f"the LRGS at {self._spec.address} {refusal}"
         if refusal.code not in dds.OUR_FAULTS:
-            return TransientError(message, retry_after=_SECONDS_BETWEEN_CONNECTIONS)
+            return TransientError(message)
         if refusal.code in dds.LOGIN_REFUSED:
             message += "; check `authenticationConfigKey`, and that both clocks agree within 20 minutes"
         if self._context.once:

@@ -10,7 +10,6 @@ from flowlang_processors.opendcs.retrieval import Retrieval
 
 FIRST_LOOK_BACK_SECONDS = 3600
 _LAST_RUN = f"{SHARED}last run"
-_LONGEST_REST_SECONDS = 60.0  # the wall clock may be set meanwhile
 
 
 def window_key(retrieval: Retrieval) -> str:
@@ -34,8 +33,7 @@ def runs(
     while not context.stopping.is_set():
         if last is not None:
             due = schedule.next_after(min(last, clock.now())) if schedule else last + every
-            while (seconds := due - clock.now()) > 0:
-                yield Idle(min(seconds, _LONGEST_REST_SECONDS))
+            yield from Idle.until(due, clock)
         last = clock.now()
         yield from run()
         if context.once or context.stopping.is_set():

@@ -17,7 +17,6 @@ from flowlang_processors.opendcs.sources.rehearsal import framed
 
 _PIECE_BYTES = 2**18
 _TURN_SECONDS = 0.1
-_SECONDS_BETWEEN_CONNECTIONS = 1.0
 
 
 class SocketStream(Source):
@@ -54,7 +53,7 @@ class SocketStream(Source):
                     reason = f"lost {spec.address}: {root_cause(error)}"
                     if context.once:  # connecting again could go on for ever
                         raise StartError(reason) from None
-                    raise TransientError(reason, retry_after=_SECONDS_BETWEEN_CONNECTIONS) from None
+                    raise TransientError(reason) from None
 
     def _receive(self, connection: socket.socket, stream: "_Stream") -> Iterator[Fetched | Idle]:
         context, quiet = self._context, 0.0
