@@ -1,6 +1,7 @@
 """`flow state`"""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import click
 
 from flowlang.cli.cluster_options import cluster_option
-from flowlang.cli.options import existing_store, state_option
+from flowlang.cli.options import existing_store, state_folder, state_option
 from flowlang.diagnostics import suggest
 from flowlang.sdk.verbs import json_option
 from flowlang.store.interface import Store
@@ -83,6 +84,8 @@ def _split(name: str) -> tuple[str, str | None]:
 @contextmanager
 def _stopped(state: Path | None, cluster: str | None, flow: str, *others: str) -> Iterator[Store]:
     with existing_store(state, cluster) as store, ExitStack() as leases:
+        if not cluster:
+            leases.enter_context(_as_owner_of(state_folder(state)))
         if flow not in (known := [stored.id for stored in store.flows()]):
             raise click.ClickException(
                 f"nothing is stored for `{flow}`; {suggest(flow, known) or 'see `flow state list`'}"
@@ -92,3 +95,16 @@ def _stopped(state: Path | None, cluster: str | None, flow: str, *others: str) -
                 raise click.ClickException(f"the flow `{name}` is running; stop it first")
             leases.enter_context(lease)
         yield store
+
+
+@contextmanager
+def _as_owner_of(folder: Path) -> Iterator[None]:
+    """Under sudo, since the runner's user could not open a lease or a folder that root had made."""
+    owner = folder.stat()
+    with ExitStack() as restore:
+        if os.geteuid() == 0 and owner.st_uid != 0:
+            restore.callback(os.setegid, os.getegid())
+            restore.callback(os.seteuid, 0)
+            os.setegid(owner.st_gid)
+            os.seteuid(owner.st_uid)
+        yield

@@ -30,7 +30,7 @@ def index(pages: Sequence[Page]) -> Iterator[RenderableType]:
 def guide(markdown: str) -> RenderableType:
     from rich.markdown import Markdown
 
-    return Markdown(markdown)
+    return Markdown(markdown, hyperlinks=False)  # links are to other pages, which `flow docs` takes by name
 
 
 def as_text(page: Page) -> Iterator[RenderableType]:

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from support.command import FLOW, ROOT
+from support.command import FLOW, ROOT, flow
 from support.verbs import verb
 
 
@@ -53,6 +55,17 @@ def test_the_state_is_another_users(tmp_path, monkeypatch):
     (tmp_path / ".flow").mkdir()
     monkeypatch.setattr(os, "access", lambda path, mode: mode == os.R_OK)
     assert "only the runner's user can" in verb("dead-letters", "list", code=1).stderr
+
+
+def test_moving_state_leaves_all_of_it_its_owners():
+    """Run as root, this is `sudo flow state move` on a service's state."""
+    with TemporaryDirectory() as state:  # unlike pytest's own, it is in a folder that another user can pass through
+        flow("run", "etl", "--once", "--state", state)
+        owner = os.geteuid() or 65534
+        for path in (Path(state), *Path(state).rglob("*")):
+            os.chown(path, owner, -1)
+        flow("state", "move", "etl", "renamed", "--state", state)
+        assert {path.stat().st_uid for path in Path(state).rglob("*")} == {owner}
 
 
 def test_a_flow_is_given_for_a_dead_letter():
