@@ -35,6 +35,9 @@ _REASONS = {
 }
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
 _ATTRIBUTE_ESCAPES = _ESCAPES | str.maketrans({'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
+_may_need_escapes = re.compile('[&<>"\r\n\t]').search
+_FORBIDDEN = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+_LEAVES = frozenset({str, int, float, bool, type(None)})
 
 
 class XmlParser:
@@ -165,7 +168,7 @@ def to_xml(payload: Any) -> bytes:
 def to_xml_element(payload: Any) -> bytes:
     """As `to_xml`, with no declaration, to stand inside another document."""
     name, content = "record", payload
-    if isinstance(payload, dict):
+    if isinstance(payload, dict) and len(payload) <= 3:  # one element, with perhaps `_declaration` and `_xmlns`
         content = {key: value for key, value in payload.items() if key != "_declaration"}
         roots = [key for key in content if key != "_xmlns"]
         if len(roots) == 1 and roots[0] not in _RESERVED and isinstance(content[roots[0]], dict):
@@ -174,7 +177,7 @@ def to_xml_element(payload: Any) -> bytes:
     pieces: list[str] = []
     _write(name, content, frozenset({"xml"}), pieces, 1)
     text = "".join(pieces)
-    if forbidden := re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", text):
+    if not text.isprintable() and (forbidden := re.search(_FORBIDDEN, text)):
         raise PermanentError(f"the payload has the character U+{ord(forbidden[0]):04X}, which XML cannot hold")
     return text.encode()
 
@@ -184,16 +187,22 @@ def _write(key: str, content: Any, prefixes: frozenset[str], pieces: list[str], 
         raise PermanentError(f"the payload cannot be written as XML: it is nested more than {MAX_DEPTH} deep")
     if not isinstance(content, dict):
         content = {"item" if isinstance(content, list) else "_text": content}
-    namespaces = _table(content, "_xmlns")
-    prefixes = prefixes | namespaces.keys() if namespaces else prefixes
-    attributes = {"xmlns" if own == "_default" else f"xmlns:{_name(own)}": uri for own, uri in namespaces.items()}
-    attributes |= {_qualified(name, prefixes): value for name, value in _table(content, "_attributes").items()}
+    attributes = ""
+    if "_xmlns" in content or "_attributes" in content:
+        namespaces = _table(content, "_xmlns")
+        prefixes = prefixes.union(namespaces) if namespaces else prefixes
+        values = {"xmlns" if own == "_default" else f"xmlns:{_name(own)}": uri for own, uri in namespaces.items()}
+        values |= {_qualified(name, prefixes): value for name, value in _table(content, "_attributes").items()}
+        attributes = "".join([f' {name}="{_escaped(value, _ATTRIBUTE_ESCAPES)}"' for name, value in values.items()])
     tag = _qualified(key, prefixes)
-    pieces.append(f"<{tag}")
-    pieces += (f' {name}="{_text(value).translate(_ATTRIBUTE_ESCAPES)}"' for name, value in attributes.items())
-    pieces.append(">" + _text(content.get("_text")).translate(_ESCAPES))
+    pieces.append(f"<{tag}{attributes}>{_escaped(content['_text']) if '_text' in content else ''}")
     for name, value in content.items():
-        if name not in _RESERVED:
+        if name in _RESERVED:
+            continue
+        if type(value) in _LEAVES and depth < MAX_DEPTH:
+            leaf = _qualified(name, prefixes)
+            pieces.append(f"<{leaf}>{_escaped(value)}</{leaf}>")
+        else:
             for child in value if isinstance(value, list) else (value,):
                 _write(name, child, prefixes, pieces, depth + 1)
     pieces.append(f"</{tag}>")
@@ -206,13 +215,14 @@ def _table(content: dict[str, Any], key: str) -> dict[str, Any]:
     return table
 
 
-def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    text = to_json(value).decode()
-    return text.strip('"') if isinstance(value, bytes) else text
+def _escaped(value: Any, escapes: Mapping[int, str] = _ESCAPES) -> str:
+    if not isinstance(value, str):
+        text = "" if value is None else to_json(value).decode()
+        value = text.strip('"') if isinstance(value, bytes) else text
+    return str(value.translate(escapes) if _may_need_escapes(value) else value)
 
 
+@lru_cache(maxsize=1024)
 def _qualified(key: str, prefixes: frozenset[str]) -> str:
     fitting = [prefix for prefix in prefixes if key.startswith(f"{prefix}_") and prefix != "_default"]
     prefix = max(fitting, key=len, default=None)
