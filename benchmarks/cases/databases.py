@@ -47,7 +47,7 @@ LOOK_UP = '(m["site"],) = db.execute(f"select site from meters where meter = {ma
 
 
 def row(rng, n):
-    kwh = round(rng.random() * 120, 3)
+    kwh = n % 977 / 8
     return {"meter": f"m{n % METERS}", "ts": 1_800_000_000 + n // METERS, "kwh": kwh, "volts": 230, "quality": "good"}
 
 
@@ -92,7 +92,7 @@ def family(system, written, looked_up):
     return [
         write("insert", PLAIN, "", ""),
         write("new keys and optional fields", WITH_KEY, given=sparse_rows),
-        write("keys that are there", [*WITH_KEY, FILL]),
+        write("the same rows again", [*WITH_KEY, FILL]),
         receive("receiveFromDatabase", "ts"),
         receive("receiveFromDatabase, all of one value", "quality", holds=True),
         case(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
 from flowlang.sdk import PermanentError, TransientError
@@ -25,6 +26,8 @@ class Table(NamedTuple):
     name: str
     columns: dict[str, Column]
     is_ours: bool
+    may_skip_updates: bool = False
+    """Whether an update that changes nothing is costly, and no trigger would miss it."""
 
 
 class Page(NamedTuple):
@@ -87,6 +90,12 @@ class Database(ABC):
         cursor = self.execute(statement, values)
         return Page([column[0] for column in cursor.description], cursor.fetchall())
 
+    def select_each(self, statement: str, value_lists: Sequence[Sequence[Any]]) -> tuple[list[str], list[Any]]:
+        """The names of the columns, and the rows for each list of values. Use it inside a transaction."""
+        cursor, bindable = self._connection.cursor(), self._bindable
+        found = [cursor.execute(statement, list(map(bindable, values))).fetchall() for values in value_lists]
+        return [column[0] for column in cursor.description], found
+
     def pages(self, statement: str, values: Sequence[Any], size: int) -> Iterator[Page]:
         """A result too large to hold. Use it inside a transaction."""
         cursor = self.execute(statement, values)
@@ -99,7 +108,7 @@ class Database(ABC):
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise TransientError(f"{self.address}: the query gives two columns named `{twice}`; rename one with AS")
-        return [dict(zip(names, row, strict=False)) for row in page.rows]
+        return list(map(dict, map(zip, repeat(names), page.rows)))
 
     def parameter(self, number: int) -> str:
         return f"{self.parameter_mark}{number}"
@@ -113,14 +122,19 @@ class Database(ABC):
         statement = f"INSERT INTO {self.quote_table(table.name)} AS stored ({quote_all(names)}) {source}"
         if not keys:
             return statement
-        changes = ", ".join(
-            f"{column} = COALESCE(excluded.{column}, stored.{column})"
-            if name in optional
-            else f"{column} = excluded.{column}"
+        new = {
+            column: f"COALESCE(excluded.{column}, stored.{column})" if name in optional else f"excluded.{column}"
             for name in names
             if name not in keys and (column := quote(name))
-        )
-        return f"{statement} ON CONFLICT ({quote_all(keys)}) DO {f'UPDATE SET {changes}' if changes else 'NOTHING'}"
+        }
+        statement += f" ON CONFLICT ({quote_all(keys)}) DO "
+        if not new:
+            return statement + "NOTHING"
+        statement += "UPDATE SET " + ", ".join(f"{column} = {value}" for column, value in new.items())
+        if table.may_skip_updates:  # PostgreSQL's `*<>` compares bytes, so it suits every type and tells 1.0 from 1.00
+            old = ", ".join(f"stored.{column}" for column in new)
+            statement += f" WHERE ROW({old})::record *<> ROW({', '.join(new.values())})::record"
+        return statement
 
     def no_unique_index(self) -> TransientError:
         return TransientError(

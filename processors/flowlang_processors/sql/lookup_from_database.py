@@ -1,7 +1,10 @@
+from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 from flowlang.sdk import (
     DROP,
+    Batch,
     Checker,
     Context,
     Envelope,
@@ -9,6 +12,7 @@ from flowlang.sdk import (
     Settings,
     Spel,
     Transform,
+    TransientError,
     call,
     codes,
     setting,
@@ -16,8 +20,11 @@ from flowlang.sdk import (
 from flowlang_processors.core.lookup import OnMissingKey
 from flowlang_processors.core.placement import PlacingSpec, require_object
 from flowlang_processors.core.values import excerpt
-from flowlang_processors.sql.database import Row, quote
+from flowlang_processors.sql.database import Page, Row, quote
 from flowlang_processors.sql.selection import BAD_QUERY, SelectionSettings
+
+_MOST_AT_ONCE = 1000
+_QUICK_SECONDS = 0.02
 
 
 class Parameter(Settings):
@@ -82,6 +89,8 @@ class _RowFinder(Transform):
         self._database = database = spec.database(read_only=True)
         self._names = [parameter.name for parameter in spec.parameters]
         self._values = [parameter.expression.bind(context) for parameter in spec.parameters]
+        self._clock, self._at_once = context.clock, 1
+        self._key = (spec.key_column or "").lower()
         self._most = spec.max_rows if spec.all_rows else 1
         columns = ", ".join(f"source.{quote(name)} AS {quote(name)}" for name in spec.columns) or "*"
         self._statement = f"SELECT {columns} {spec.from_clause(database, self._names)}"
@@ -92,9 +101,44 @@ class _RowFinder(Transform):
         self._statement += f" LIMIT {self._most + 1}"
 
     def apply(self, payload: Any, envelope: Envelope) -> Any:
-        spec, values = self._spec, [value(payload, envelope) for value in self._values]
+        values = [value(payload, envelope) for value in self._values]
         with self._database.connected():
             rows = self._database.records(self._database.select(self._statement, values))
+        return self._result(rows, values, payload, envelope)
+
+    def apply_from(self, batch: Batch, start: int) -> list[Any]:
+        """Takes twice as many messages after a quick call, and one alone after a failure, to see whose it is."""
+        count, began = self._at_once, self._clock.monotonic()
+        payloads, envelopes = batch.payloads[start : start + count], batch.envelopes[start : start + count]
+        results, self._at_once = [], 1
+        if len(payloads) > 1:
+            try:
+                results = self._apply_together(payloads, envelopes)
+            except (PermanentError, TransientError) as error:
+                if isinstance(error, TransientError) and not error.answered:
+                    raise
+                count = 1
+        results = results or [self.apply(payloads[0], envelopes[0])]
+        is_quick = self._clock.monotonic() - began < _QUICK_SECONDS
+        self._at_once = min(2 * len(results), _MOST_AT_ONCE) if is_quick else max(count // 2, 1)
+        return results
+
+    def _apply_together(self, payloads: list[Any], envelopes: list[Envelope]) -> list[Any]:
+        database, results = self._database, list[Any]()
+        columns = [map(value, payloads, envelopes) for value in self._values]
+        value_lists = list(zip(*columns, strict=True)) if columns else [()] * len(payloads)
+        with database.transaction():
+            names, found = database.select_each(self._statement, value_lists)
+        records = iter(database.records(Page(names, list(chain.from_iterable(found)))))
+        for rows, values, payload, envelope in zip(found, value_lists, payloads, envelopes, strict=True):
+            try:
+                results.append(self._result(list(islice(records, len(rows))), values, payload, envelope))
+            except PermanentError as error:
+                results.append(error)
+        return results
+
+    def _result(self, rows: list[Row], values: Sequence[Any], payload: Any, envelope: Envelope) -> Any:
+        spec = self._spec
         if len(rows) > self._most:
             help = "raise `maxRows`" if spec.all_rows else "set `allRows` to take them all"
             raise PermanentError(f"{self._found(f'more than {self._most:,} row(s)', values)}; {help}")
@@ -110,14 +154,16 @@ class _RowFinder(Transform):
     def close(self) -> None:
         self._database.close()
 
-    def _found(self, what: str, values: list[Any]) -> str:
+    def _found(self, what: str, values: Sequence[Any]) -> str:
         subject = f"`{self._spec.table}` has" if self._spec.table else "the query gives"
         given = ", ".join(f"{name} `{excerpt(value)}`" for name, value in zip(self._names, values, strict=True))
         return f"{subject} {what}" + (f" for {given}" if given else "")
 
     def _merge(self, row: Row, payload: Any, envelope: Envelope) -> Row:
-        fields, key = require_object(payload), (self._spec.key_column or "").lower()
+        fields, key = require_object(payload), self._key
         added = {name: value for name, value in row.items() if name.lower() != key}
+        if fields.keys().isdisjoint(added):
+            return fields | added
         if clashes := [name for name, value in added.items() if fields.get(name) not in (None, value)]:
             raise PermanentError(
                 f"the row's `{clashes[0]}` would replace the payload's; set `targetField` or `columns`"

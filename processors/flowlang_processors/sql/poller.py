@@ -3,13 +3,14 @@
 import marshal
 from collections.abc import Generator, Iterator, Sequence
 from itertools import takewhile
+from operator import itemgetter
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from flowlang.sdk import Batch, Context, Fetched, Idle, Source, StartError, TransientError, suggest
 from flowlang_processors.core.values import excerpt
 from flowlang_processors.sql.database import Page, quote
-from flowlang_processors.sql.position import Position, digest
+from flowlang_processors.sql.position import Position, digests
 from flowlang_processors.sql.receive_from_database import ReceiveFromDatabase
 
 _PAGES_IN_A_QUERY = 20
@@ -19,6 +20,9 @@ _WRITER_PAUSE_SECONDS = 0.02
 
 # Each selected row ends with these, after the payload's columns.
 _VALUE, _EXACT_VALUE, _IS_AT_POSITION = range(-3, 0)
+
+_Bound = tuple[str, Any]
+"""A comparison, and its value if there is one."""
 
 
 class TablePoller(Source):
@@ -39,8 +43,7 @@ class TablePoller(Source):
         self._announce(position)
         while True:
             if (highest := (yield from self._settled_highest(position))) is not None:
-                while (yield from self._read_up_to(highest, position)):
-                    pass
+                yield from self._read_up_to(highest, position)
             if self._context.once:
                 return
             yield Idle(spec.polling_frequency_seconds)
@@ -104,43 +107,57 @@ class TablePoller(Source):
                 writers &= database.open_writers()
         return highest
 
-    def _read_up_to(self, highest: Any, position: Position) -> Generator[Fetched, None, bool]:
-        """Yield the new rows of one query, and tell whether its limit may have cut off more."""
-        seen = position.seen.copy()
-        # Rows at the position are read again. Doubling the limit keeps that linear however many share a value.
-        limit = seen.total() + max(seen.total(), self._spec.page_size * _PAGES_IN_A_QUERY)
-        count, latest = 0, None
+    def _read_up_to(self, highest: Any, position: Position) -> Iterator[Fetched]:
+        """In queries of a bounded size, but each ends where a value does, so that no row comes twice."""
+        start = self._spec.start_after
+        after = (
+            (">=", position.value)
+            if position.value is not None
+            else (">", str(start) if isinstance(start, str) else start)
+        )
+        while True:
+            end = self._end_of_query(after, highest)
+            yield from self._read_between(after, highest if end is None else end, position)
+            if end is None or end == highest:
+                return
+            after = ">", end
+
+    def _end_of_query(self, after: _Bound, highest: Any) -> Any:
+        """The value that many rows on, or None if there are fewer."""
+        database, skipped = self._database, self._spec.page_size * _PAGES_IN_A_QUERY
+        rows, values = self._rows_between(after, highest)
+        last = f"SELECT {self._column} AS value {rows} LIMIT 1 OFFSET {skipped}"
+        with database.connected():
+            found = database.select(f"SELECT {database.exact('value')} FROM ({last}) AS last", values).rows
+        return found[0][0] if found else None
+
+    def _rows_between(self, after: _Bound, end: Any) -> tuple[str, list[Any]]:
+        column, (comparison, start) = self._column, after
+        conditions, values = f"{column} <= {self._database.parameter(1)}", [end]
+        if start is not None:
+            conditions += f" AND {column} {comparison} {self._database.parameter(2)}"
+            values.append(start)
+        return f"{self._from} WHERE {conditions} ORDER BY {column}", values
+
+    def _read_between(self, after: _Bound, end: Any, position: Position) -> Iterator[Fetched]:
+        database, column, seen, latest = self._database, self._column, position.seen(), None
+        source, values = self._rows_between(after, end)
+        selected = f"source.*, {column}, {database.exact(column)}, {column} = {database.parameter(len(values) + 1)}"
         with SpooledTemporaryFile(_SPOOL_IN_MEMORY_BYTES, dir=str(self._context.folder)) as spool:
-            for names, rows in self._spooled(spool, *self._statement(highest, position, limit)):
-                count += len(rows)
-                names, fresh = names[:_VALUE], []
+            for names, rows in self._spooled(spool, f"SELECT {selected} {source}", [*values, position.value]):
+                names = names[:_VALUE]
                 places = [names.index(key) if key in names else _VALUE for key in self._keys] or range(len(names))
-                for row in rows:
-                    if row[_IS_AT_POSITION] and seen[identity := digest([row[place] for place in places])] > 0:
-                        seen[identity] -= 1
-                    else:
-                        fresh.append(row)
+                identify = itemgetter(*places)
+                old = digests(map(identify, takewhile(itemgetter(_IS_AT_POSITION), rows)))
+                fresh = [row for row, digest in zip(rows, old, strict=False) if not seen.take(digest)]
+                fresh += rows[len(old) :]
                 if not fresh:
                     continue
-                last, ties = fresh[-1], _last_ties(fresh)
+                last, ties = fresh[-1], digests(map(identify, _last_ties(fresh)))
                 is_new_value = not last[_IS_AT_POSITION] and last[_VALUE] != latest
                 latest = None if last[_IS_AT_POSITION] else last[_VALUE]
-                digests = [digest([row[place] for place in places]) for row in ties]
-                checkpoint = position.advance(last[_EXACT_VALUE], digests, is_new_value=is_new_value)
+                checkpoint = position.advance(last[_EXACT_VALUE], ties, is_new_value=is_new_value)
                 yield Fetched(self._batch(Page(names, fresh)), checkpoint)
-        return count == limit
-
-    def _statement(self, highest: Any, position: Position, limit: int) -> tuple[str, list[Any]]:
-        database, column, start = self._database, self._column, self._spec.start_after
-        first, second, third = map(database.parameter, (1, 2, 3))
-        conditions, values = f"{column} <= {first}", [highest, position.value]
-        if position.value is not None:
-            conditions += f" AND {column} >= {second}"
-        elif start is not None:
-            conditions += f" AND {column} > {third}"
-            values.append(str(start) if isinstance(start, str) else start)
-        selected = f"source.*, {column}, {database.exact(column)}, {column} = {second}"
-        return f"SELECT {selected} {self._from} WHERE {conditions} ORDER BY {column} LIMIT {limit}", values
 
     def _spooled(self, spool: IO[bytes], statement: str, values: list[Any]) -> Iterator[Page]:
         """The query runs to its end first, so that a flow which is held keeps no lock on the database."""
@@ -164,4 +181,5 @@ def _last_ties(rows: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
     last = rows[-1]
     if last[_IS_AT_POSITION]:
         return list(rows)
-    return [last, *takewhile(lambda row: row[_VALUE] == last[_VALUE], reversed(rows[:-1]))]
+    count = sum(1 for _ in takewhile(lambda row: row[_VALUE] == last[_VALUE], reversed(rows[:-1])))
+    return list(rows[-1 - count :])

@@ -23,7 +23,7 @@ _DESCRIBE = """
     SELECT attname, format_type(atttypid, atttypmod),
            atthasdef OR attidentity <> '' OR typdefault IS NOT NULL OR relkind = 'v',
            EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey)),
-           obj_description(attrelid, 'pg_class') = $2
+           obj_description(attrelid, 'pg_class') IS NOT DISTINCT FROM $2, relkind = 'r' AND NOT relhastriggers
     FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid JOIN pg_type ON pg_type.oid = atttypid
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
@@ -44,6 +44,12 @@ class Postgresql(Database):
         self._holding_text: set[str] = set()
         self.address = f"postgresql://{options.get('host', '')}:{options['port']}/{options.get('dbname', '')}"
 
+    def select_each(self, statement: str, value_lists: Sequence[Sequence[Any]]) -> tuple[list[str], list[Any]]:
+        """All are sent before any answer is awaited."""
+        cursor, bindable = self._connection.cursor(), self._bindable
+        cursor.executemany(statement, [list(map(bindable, values)) for values in value_lists], returning=True)
+        return [column.name for column in cursor.description], [result.fetchall() for result in cursor.results()]
+
     def pages(self, statement: str, values: Sequence[Any], size: int) -> Iterator[Page]:
         with psycopg.RawServerCursor(self._connection, "flowlang") as cursor:
             cursor.execute(statement.encode(), [self._bindable(value) for value in values])
@@ -52,7 +58,7 @@ class Postgresql(Database):
 
     def describe(self, table: str) -> Table | None:
         found = self.execute(_DESCRIBE, [self.quote_table(table), MADE_BY_FLOWLANG]).fetchall()
-        return Table(table, {row[0]: Column(*row[:-1]) for row in found}, bool(found[0][-1])) if found else None
+        return Table(table, {row[0]: Column(*row[:-2]) for row in found}, *found[0][-2:]) if found else None
 
     def create(self, table: str, definitions: str) -> None:
         self.execute(f"CREATE TABLE {self.quote_table(table)} ({definitions})")

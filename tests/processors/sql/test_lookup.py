@@ -104,3 +104,24 @@ def test_a_lookup_waits_out_an_outage(bench, postgresql):
 def test_mistakes_are_found_without_a_database(bench, more, words):
     [mistake] = bench.mistakes(bench.between_ends(lookup("sqlite:///absent.db", more)))
     assert words in mistake
+
+
+def test_many_messages_with_bad_ones_among_them_each_get_their_own_row(bench, meters):
+    bench.run_steps(lookup(meters.url, f'{BY_KEY}; columns = listOf("site")'))
+    sites, keys = {1: "north", 2: "north", 3: "7"}, [n % 3 + 1 for n in range(600)]
+    keys[100], keys[101], keys[400] = 9, "no number", [1]
+    passed = bench.send(*({"n": n, "meter": key} for n, key in enumerate(keys)))
+    assert passed == [{"n": n, "meter": key, "site": sites[key]} for n, key in enumerate(keys) if key in (1, 2, 3)]
+    assert len(bench.errors()) == 3
+
+
+def test_an_outage_after_many_messages_loses_none(bench, postgresql):
+    postgresql.sql("create table meters as select 1 as id, 'north' as site")
+    bench.run_steps(lookup(postgresql.url, BY_KEY))
+    messages = [{"n": n, "meter": 1} for n in range(100)]
+    bench.send(*messages[:50])
+    postgresql.kill()
+    assert bench.send(*messages[50:]) == []
+    postgresql.revive()
+    bench.until(lambda: len(bench.payloads()) >= 100)
+    assert bench.payloads() == [each | {"site": "north"} for each in messages]

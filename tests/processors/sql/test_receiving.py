@@ -157,3 +157,13 @@ def test_a_missing_sqlite_file_is_not_created(bench, sqlite, caplog):
     bench.start(source(sqlite))
     bench.until(lambda: f"{sqlite.path}: No such file" in caplog.text)
     assert not sqlite.path.exists()
+
+
+def test_long_runs_of_one_value_are_read_once_whatever_order_they_come_in_again(bench, events):
+    rows = [(number // 70, f"n{number:03}") for number in range(210)]
+    add(events, *rows)
+    bench.start(source(events, 'table = "events"; increasingColumn = "at"; pageSize = 2'))
+    assert sorted(received(bench, 210)) == rows
+    with events.open_transaction("delete from events", f"insert into events values {str(rows[::-1])[1:-1]}, (2, 'z')"):
+        pass
+    assert sorted(received(bench, 211)) == [*rows, (2, "z")]

@@ -220,3 +220,21 @@ def test_any_batches_end_as_their_rows_would_one_by_one(bench, database, batches
         for row in batch:
             expected.setdefault(row["id"], dict.fromkeys(("id", "a", "b"))).update(row)
     assert stored(database) == [tuple(expected[key].values()) for key in sorted(expected)]
+
+
+def test_a_row_that_comes_again_unchanged_is_not_rewritten_unless_a_trigger_would_see_it(bench, postgresql):
+    postgresql.sql("create table readings (id integer primary key, note json, kwh numeric, writes integer default 1)")
+    bench.run_steps(sink(postgresql, KEYED))
+    row = {"id": 1, "note": {"a": 1}, "kwh": 1}
+    write(bench, row)
+    place = stored(postgresql, "ctid")
+    write(bench, row)
+    assert stored(postgresql, "ctid") == place
+    write(bench, row | {"kwh": None})
+    assert stored(postgresql, "kwh") == [(None,)]
+    postgresql.sql(
+        "create function up() returns trigger language plpgsql as 'begin new.writes = old.writes + 1; return new; end';"
+        "create trigger counting before update on readings for each row execute function up()"
+    )
+    write(bench, row | {"kwh": None})
+    assert stored(postgresql, "writes") == [(2,)]
