@@ -64,14 +64,14 @@ class Chain:
             if fusing and (stage or isinstance(step, Stateful)):
                 is_the_end = link is self.links[-1] and not self.onward
                 writes_json = fuse and is_the_end and isinstance(step, Sink) and step.takes_json_lines
-                yield FusedStage(fusing, self.resume_at(index), self._fuse, writes_json)
+                yield FusedStage(fusing, self.resume_at(index), self._fuse, writes_json=writes_json)
                 fusing = []
             if stage:
                 yield stage
                 continue
             fusing.append(node)
             if not (fuse and isinstance(step, Transform)) or index == len(self.links) - 1:
-                yield FusedStage(fusing, resume, self._fuse)
+                yield FusedStage(fusing, resume, self._fuse, [each.node.processor for each in self.links[index + 1 :]])
                 fusing = []
 
 

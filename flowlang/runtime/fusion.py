@@ -5,8 +5,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from flowlang.runtime.projection import WholeDecoder, projection
 from flowlang.runtime.records import with_record_result
-from flowlang.sdk import DROP, Envelope, Fragment, JsonDecoder, Message, Splitter, Stateful, Transform
+from flowlang.sdk import DROP, Envelope, Fragment, JsonDecoder, Message, Splitter, Stateful, Step, Transform
 
 FusedStep = Transform | Splitter | Stateful
 Fail = Callable[[int, int, Any, Exception], bool]
@@ -56,15 +57,24 @@ def indexes_around(gaps: list[int], results: int) -> list[int]:
 
 
 def fuse(
-    steps: Sequence[FusedStep], *, inline: bool = True, keep_inputs: bool = False, for_json: bool = False
+    steps: Sequence[FusedStep],
+    ahead: Sequence[Step] = (),
+    *,
+    inline: bool = True,
+    keep_inputs: bool = False,
+    for_json: bool = False,
 ) -> Fused:
     """Only the last step may be other than a `Transform`. With `keep_inputs`, `fail` gets whole payloads.
 
-    With `for_json`, the results may be `Record`s. If `notes_gaps` too, give the indexes to `indexes_around`.
+    `ahead` are the steps that follow. With `for_json`, the results may be `Record`s. If `notes_gaps` too,
+    give the indexes to `indexes_around`.
     """
     namespace: dict[str, Any] = {"DROP": DROP, "Message": Message, "add_pieces": add_pieces}
     body = _parse("envelope = envelopes[index]") if reads_envelopes(steps) else []
-    record, record_users = _projection(steps) if inline and not keep_inputs else (None, 0)
+    record, record_users = projection([*steps, *ahead])
+    if record is not None and (keep_inputs or not inline or record_users > len(steps)):
+        assert isinstance(steps[0], Transform)
+        steps, record = [WholeDecoder(steps[0], record), *steps[1:]], None
     by_gaps = for_json and notes_gaps(steps)
     counting = _NOTING_GAPS if by_gaps else dict.fromkeys(_NOTING_GAPS, "")
     for number, step in enumerate(steps):
@@ -121,21 +131,6 @@ def _call(step: FusedStep, prefix: str) -> Fragment:
         call = step.split if isinstance(step, Splitter) else step.process
         code = f"pieces = list({prefix}call(payload, envelope))"
     return Fragment(_parse(code), {f"{prefix}call": call})
-
-
-def _projection(steps: Sequence[FusedStep]) -> tuple[dict[str, str] | None, int]:
-    """If the decoder's output is replaced before anything needs all of it: the fields, and how many steps see them."""
-    fields: set[str] = set()
-    if isinstance(steps[0], JsonDecoder):
-        for count, step in enumerate(steps[1:], start=2):
-            if isinstance(step, Stateful) or step.payload_fields is None:
-                break
-            fields |= step.payload_fields
-            if not step.keeps_payload:
-                if JsonDecoder.can_project(fields):
-                    return {name: f"field{number}" for number, name in enumerate(sorted(fields))}, count
-                break
-    return None, 0
 
 
 def _parse(code: str) -> list[ast.stmt]:

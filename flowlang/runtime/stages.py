@@ -19,6 +19,7 @@ from flowlang.sdk import (
     PermanentError,
     Request,
     Stateful,
+    Step,
     Transform,
     TransientError,
     to_json_lines,
@@ -45,12 +46,14 @@ def verdict(error: Exception) -> PermanentError | TransientError:
 
 
 class FusedStage:
-    def __init__(self, nodes: Sequence[Node], resume: Resume, inline: bool, writes_json: bool = False) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], resume: Resume, inline: bool, ahead: Sequence[Step] = (), writes_json: bool = False
+    ) -> None:
         """With `writes_json`, all that follows is a sink that takes JSON lines, and this stage encodes them."""
         steps = [node.processor for node in nodes]
         keep_inputs = any(getattr(node.spec, "retain_payload_on_failure", False) for node in nodes[1:])
         self.nodes = nodes
-        self._function = fusion.fuse(steps, inline=inline, keep_inputs=keep_inputs, for_json=writes_json)
+        self._function = fusion.fuse(steps, ahead, inline=inline, keep_inputs=keep_inputs, for_json=writes_json)
         self._writes_json = writes_json
         self._notes_gaps = writes_json and fusion.notes_gaps(steps)
         self._reads_envelopes = fusion.reads_envelopes(steps)

@@ -30,9 +30,10 @@ SINKS = {
     "file": 'writeFiles { id = "out"; path = "."; outputFileName = "out.jsonl"; format = JSON_LINES; append = true }',
 }
 USUAL_LINES = ['{"value": 2.5, "quality": "good", "parts": [1]}', '{"value": 3, "quality": "good", "parts": []}']
+FAULTY_LINES = ['{"value": ', '{"value": 1e999}', '{"value": 2.5, "other": 1e999}', '{"value": 1, "other": "\udcb0C"}']
 values = st.none() | st.booleans() | st.integers(-5, 10**20) | st.floats(-1e9, 1e9) | st.sampled_from(["good", "GOOD"])
 fields = {"value": values, "quality": values, "parts": st.lists(values, max_size=3), "other": values}
-lines = (st.fixed_dictionaries({}, optional=fields) | values).map(json.dumps) | st.just('{"value": ')
+lines = (st.fixed_dictionaries({}, optional=fields) | values).map(json.dumps) | st.sampled_from(FAULTY_LINES)
 
 
 def outcome(folder, steps, sink, fuse):
@@ -55,7 +56,9 @@ def outcome(folder, steps, sink, fuse):
 @given(steps=st.lists(st.sampled_from(STEPS), min_size=1, max_size=4), input_lines=st.lists(lines, min_size=1))
 def test_fused_steps_give_what_separate_steps_give(tmp_path_factory, sink, steps, input_lines):
     folder = tmp_path_factory.mktemp("fusion")
-    (folder / "in.jsonl").write_text("".join(line + "\n" for line in [*USUAL_LINES, *input_lines]))
+    (folder / "in.jsonl").write_text(
+        "".join(line + "\n" for line in [*USUAL_LINES, *input_lines]), errors="surrogateescape"
+    )
     assert outcome(folder / "with-fusion", steps, sink, True) == outcome(folder / "without", steps, sink, False)
 
 
