@@ -95,6 +95,8 @@ class RunningFlow:
             return None
         self._stop_pump()
         if old is None and self._lease and self._engine.options.from_start:
+            for node in graph.owned:
+                node.context.from_start = True
             self._forget_checkpoints(graph.source)
         self._hand_to_worker(graph)
         self.start_source()
@@ -151,7 +153,6 @@ class RunningFlow:
             self.pump = None
 
     def _forget_checkpoints(self, source: Node) -> None:
-        source.context.from_start = True
         if isinstance(source.processor, Source):
             for key, _ in list(source.context.state.items()):
                 source.context.state.delete(key)

@@ -23,7 +23,7 @@ class State(dict):
 
 
 class Context:
-    in_cluster = has_workers = False
+    in_cluster = has_workers = from_start = False
 
     flow_id = "test"
 

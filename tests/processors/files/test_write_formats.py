@@ -65,6 +65,16 @@ def test_an_output_named_after_its_input_appears_when_the_next_input_starts(out)
     assert contents(out) == {"a": "one\ntwo\n"}
 
 
+def test_reading_from_the_start_does_not_add_to_what_an_interrupted_run_had_gathered(out):
+    writing = Writing(out, "LINES")
+    writing.write(["one"], **RECORD)
+    writing.commit()
+    writing.context.from_start = True
+    writing.restart()
+    writing.send(["one", "two"], **RECORD)
+    assert sorted(contents(out).values()) == ["one\n", "one\ntwo\n"]
+
+
 def test_a_name_that_is_taken_gets_a_number_unless_the_flow_overwrites(out):
     Writing(out, "TEXT", output_file_name="a.txt").send(["1", "2", "3"])
     assert contents(out) == {"a.1.txt": "2", "a.2.txt": "3", "a.txt": "1"}

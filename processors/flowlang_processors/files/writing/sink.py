@@ -57,7 +57,11 @@ class FileSink(Sink):
 
     @cached_property
     def _outbox(self) -> Outbox:
-        return Outbox(self._context.folder, self._context.state, in_cluster=self._context.in_cluster)
+        outbox = Outbox(self._context.folder, self._context.state, in_cluster=self._context.in_cluster)
+        if self._context.from_start:  # what an interrupted run had gathered is coming again, and must not be doubled
+            for key in list(outbox.gathering):
+                outbox.complete(key)
+        return outbox
 
     @cached_property
     def _publisher(self) -> Publisher:
