@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import filterfalse
 from typing import Any, Protocol, TypeVar
 
 from flowlang.runtime import fusion
@@ -169,12 +170,12 @@ class SinkStage:
 
 
 class RequestStage:
-    """One call for each message: a `Request`, or a `Transform` that asks another system."""
+    """Calls in turn: a `Request`, or a `Transform` that asks another system."""
 
     def __init__(self, node: Node, resume: Resume) -> None:
         is_request = isinstance(node.processor, Request)
         self._node = node
-        self._send = node.processor.send if is_request else node.processor.apply
+        self._ask = self._send_one if is_request else node.processor.apply_from
         self._concurrency = node.processor.concurrency if is_request else 1
         self._resume = resume if is_request else None
 
@@ -202,18 +203,21 @@ class RequestStage:
         output.resume = self._resume
         return output
 
+    def _send_one(self, batch: Batch, index: int) -> list[Any]:
+        return [self._node.processor.send(batch.payloads[index], batch.envelopes[index])]
+
     def _send_all(self, batch: Batch, passage: Passage) -> dict[int, Any]:
-        node, interruptions, envelopes = self._node, passage.interruptions, batch.envelopes
+        node, interruptions = self._node, passage.interruptions
         answers: dict[int, Any] = {}
-        turns, deadline = iter(range(len(batch))), time.monotonic() + _REQUEST_SLICE_SECONDS
+        turns, deadline = iter(range(len(batch.envelopes))), time.monotonic() + _REQUEST_SLICE_SECONDS
 
         def send_in_turn() -> None:
             nonlocal deadline
             while time.monotonic() < deadline and not interruptions.pause() and interruptions.may_deliver():
-                if (index := next(turns, None)) is None:
+                if (index := next(filterfalse(answers.__contains__, turns), None)) is None:
                     return
                 try:
-                    answers[index] = node.guarded(partial(self._send, batch.payloads[index], envelopes[index]))
+                    answers.update(enumerate(node.guarded(partial(self._ask, batch, index)), index))
                 except PermanentError as error:
                     answers[index] = error
                 except TransientError as error:

@@ -60,6 +60,13 @@ class Transform(Stateless):
         """The new payload, a `Message`, or `DROP`."""
         raise NotImplementedError
 
+    def apply_from(self, batch: Batch, start: int) -> list[Any]:
+        """For a `remote` step that can ask about many messages at once: the results of one or more, from `start` on.
+
+        A result may be a `PermanentError`. An error that is raised belongs to the message at `start`.
+        """
+        return [self.apply(batch.payloads[start], batch.envelopes[start])]
+
 
 class Splitter(Stateless):
     """One message in, any number out."""
