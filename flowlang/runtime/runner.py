@@ -22,7 +22,7 @@ from flowlang.sdk import StartError, TransientError
 from flowlang.store.interface import StoreError
 
 DRAIN_SECONDS = 5.0
-_COLLECT_EVERY_SECONDS = 2.0
+_COLLECT_EVERY_SECONDS, _COLLECT_ALL_EVERY_SECONDS = 2.0, 300.0
 _REFUSALS = (StartError, StoreError, TransientError)
 
 
@@ -83,11 +83,14 @@ class Runner:
         engine = self.engine
         deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
         collect_at = time.monotonic() + _COLLECT_EVERY_SECONDS
+        collect_all_at = time.monotonic() + _COLLECT_ALL_EVERY_SECONDS
         while not (engine.stop_requests or engine.failure) and (left := deadline - time.monotonic()) > 0:
             engine.changed.clear()
-            if time.monotonic() >= collect_at:
-                gc.collect(1)  # its own trigger counts objects, and a few in a cycle may hold megabytes
-                collect_at = time.monotonic() + _COLLECT_EVERY_SECONDS
+            if (now := time.monotonic()) >= collect_at:
+                # The collector's own trigger counts objects, and a few in a cycle may hold megabytes.
+                gc.collect(2 if now >= collect_all_at else 1)
+                collect_at = now + _COLLECT_EVERY_SECONDS
+                collect_all_at = now + _COLLECT_ALL_EVERY_SECONDS if now >= collect_all_at else collect_all_at
                 engine.warn_if_the_state_has_gone()
             if engine.options.once and self.deployment.is_idle():
                 return True
@@ -98,6 +101,7 @@ class Runner:
             if self._edited and watcher:
                 self._edited = False
                 self._reload(watcher)
+                collect_at = collect_all_at = time.monotonic() + _COLLECT_EVERY_SECONDS  # the old plan, with its tables
             else:
                 engine.changed.wait(min(left, 0.1))
         return False

@@ -1,8 +1,14 @@
 """However a file is saved, the running command follows it."""
 
+import gc
 import shutil
+import threading
 import time
+import weakref
 
+from flowlang.plan.loader import load
+from flowlang.runtime import runner as running
+from flowlang.runtime.engine import Engine, Options
 from support.command import Runner, eventually, replace_file
 
 
@@ -85,3 +91,27 @@ def test_a_file_added_to_a_folder_starts_and_a_removed_one_stops(tmp_path):
         (tmp_path / "a.flow").unlink()
         runner.wait_for_log("reloaded: removed the flow a")
         eventually(lambda: 2 in runner.payloads())
+
+
+def test_a_replaced_plan_gives_back_its_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "_COLLECT_EVERY_SECONDS", 0.2)
+    (table := tmp_path / "names.csv").write_text("key,name\n1,first\n")
+    lookup = 'lookup { id = "names"; table = File("names.csv"); keyColumn = "key"; keyExpr = "1" }'
+    (path := tmp_path / "a.flow").write_text('handoff { id = "queue" }' + lookup)
+    runner = running.Runner(engine := Engine(Options(tmp_path / "state")), lambda: load([path], {}))
+    thread = threading.Thread(target=lambda: runner.run(load([path], {})))
+    thread.start()
+    try:
+        eventually(lambda: runner.deployment.flows)
+        replace_file(table, "key,name\n1,second\n")
+        eventually(lambda: len(runner.reloads) == 1)
+        step = weakref.ref(runner.deployment.plan.flows["a"].steps[0])
+        gc.collect()  # it has now lived as long as a real flow's
+        gc.disable()
+        replace_file(table, "key,name\n1,third\n")
+        eventually(lambda: step() is None, "the old table to be freed")
+    finally:
+        gc.enable()
+        engine.stop()
+        thread.join()
+        engine.close()

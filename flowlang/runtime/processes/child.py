@@ -44,6 +44,7 @@ class Child:
                 self._apply(order, self._control.descriptors)
             self._tell("ready", self._version)
             tune_garbage_collector()
+            gc.collect()  # earlier plans, and their tables
         self._deployment.stop_taking()
         self._report()
 
