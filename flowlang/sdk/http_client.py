@@ -13,10 +13,12 @@ import urllib3.exceptions
 from requests.adapters import HTTPAdapter
 
 from flowlang import redaction
+from flowlang.sdk.clock import Clock
 from flowlang.sdk.errors import TransientError, root_cause
 from flowlang.sdk.network import Tls, is_loopback
 
 MAX_REDIRECTS = 5
+_CHUNK_BYTES = 65_536
 _HEADERS_FOR_ANYONE = {"accept", "accept-encoding", "content-length", "content-type", "user-agent"}
 _NOT_CONNECTED = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError, urllib3.exceptions.SSLError)
 
@@ -43,6 +45,16 @@ def transient_failures(address: object) -> Iterator[None]:
         answered = not isinstance(cause, _NOT_CONNECTED)
         what = "no complete answer from" if answered else "cannot connect to"
         raise TransientError(redaction.redact(f"{what} {address}: {_reason(error)}"), answered=answered) from None
+
+
+def read_body(response: requests.Response, limit: int, seconds: float, clock: Clock) -> bytes:
+    """A streamed body, or its beginning once that is longer than `limit`. Raises `TimeoutError` after `seconds`."""
+    body, deadline = bytearray(), clock.monotonic() + seconds
+    while len(body) <= limit and (chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True)):
+        body += chunk
+        if clock.monotonic() > deadline:
+            raise TimeoutError
+    return bytes(body)
 
 
 def excerpt(text: str, length: int = 300) -> str:

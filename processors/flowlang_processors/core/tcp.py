@@ -56,11 +56,11 @@ class TcpSettings(Settings):
 
 
 @contextmanager
-def network_failures(what: str, retry_after: float = 0.0) -> Iterator[None]:
+def network_failures(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise TransientError(f"{what}: {root_cause(error)}", retry_after=retry_after) from None
+        raise TransientError(f"{what}: {root_cause(error)}") from None
 
 
 def hang_up(connection: "socket.socket | None") -> None:

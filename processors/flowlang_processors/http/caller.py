@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 import requests
 
-from flowlang.sdk import Context, Envelope, Message, PermanentError, Request, TransientError, describe, to_json
-from flowlang.sdk.http_client import excerpt, open_session, transient_failures
+from flowlang.sdk import Clock, Context, Envelope, Message, PermanentError, Request, TransientError, describe, to_json
+from flowlang.sdk.http_client import excerpt, open_session, read_body, transient_failures
 from flowlang_processors.http import bodies
 from flowlang_processors.http.request_settings import RequestSettings
 from flowlang_processors.http.target import Target
@@ -19,7 +19,6 @@ _ABOUT_THE_CALLER = frozenset({401, 407, 429})
 """These say nothing about the message, so the one behind it is not tried instead."""
 _TRANSIENT = _ABOUT_THE_CALLER | {403, 408, 425}
 _NOT_FORWARDED = bodies.FRAMING_HEADERS | {"content-encoding", "set-cookie", "www-authenticate", "proxy-authenticate"}
-_CHUNK_BYTES = 65_536
 
 
 class Caller(Request):
@@ -100,13 +99,7 @@ class Caller(Request):
         raise PermanentError(f"the payload is {describe(payload)}; turn it into {media.name} text before it is sent")
 
     def _read(self, response: requests.Response, limit: int) -> bytes:
-        """The body, or its beginning once that is longer than `limit`."""
-        body, deadline = bytearray(), self._clock.monotonic() + self._timeouts[1]
-        while len(body) <= limit and (chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True)):
-            body += chunk
-            if self._clock.monotonic() > deadline:
-                raise TimeoutError
-        return bytes(body)
+        return read_body(response, limit, self._timeouts[1], self._clock)
 
     def _payload(self, body: bytes, media: bodies.MediaType, where: str) -> Any:
         try:
@@ -139,16 +132,19 @@ class Caller(Request):
             message += f": {said}" if said else ""
         if status in self._spec.permanent_status_codes.codes or (400 <= status < 500 and status not in self._transient):
             return PermanentError(message)
-        wait = self._retry_after(response.headers.get("Retry-After", "").strip())
+        wait = retry_after(response, self._clock)
         return TransientError(message, answered=status not in _ABOUT_THE_CALLER, retry_after=wait)
 
-    def _retry_after(self, header: str) -> float:
-        try:
-            date = parsedate_tz(header)
-            seconds = mktime_tz(date) - self._clock.now() if date else float(header or 0)
-        except (ValueError, OverflowError):
-            return 0.0
-        return min(seconds, MAX_RETRY_AFTER_SECONDS) if seconds > 0 else 0.0
+
+def retry_after(response: requests.Response, clock: Clock) -> float:
+    """The seconds that the server asks us to wait, or 0."""
+    header = response.headers.get("Retry-After", "").strip()
+    try:
+        date = parsedate_tz(header)
+        seconds = mktime_tz(date) - clock.now() if date else float(header or 0)
+    except (ValueError, OverflowError):
+        return 0.0
+    return min(seconds, MAX_RETRY_AFTER_SECONDS) if seconds > 0 else 0.0
 
 
 def _form(fields: dict[str, Any]) -> bytes:
