@@ -1,6 +1,7 @@
 """How payloads become the bytes of a file."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -79,6 +80,11 @@ class LinesEncoder(Encoder):
     many = single = Layout(ending=b"\n")
 
     def encode(self, payloads: Sequence[Any], layout: Layout, *, as_lines: bool) -> tuple[bytes, Layout]:
+        if self.charset == "utf-8":
+            with suppress(TypeError, UnicodeError):  # they are not all plain text
+                text = "\n".join([*payloads, ""])
+                if "\n\n" not in text:  # so none has its own line feed at its end
+                    return text.encode(), layout
         lines = map(self.to_text, payloads)
         return b"".join([line if line[-1:] == b"\n" else line + b"\n" for line in lines]), layout
 

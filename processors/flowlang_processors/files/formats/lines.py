@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any
 
 from flowlang.sdk import Envelope, PermanentError, Transform, Unreadable
@@ -115,10 +116,15 @@ class TextLinesReader(LineReader):
         self._keep_blank = keep_blank
 
     def take(self, block: bytes, first: int, last: bool) -> tuple[Records, int]:
-        lines = [decoded(line, self._charset) for line in block.splitlines()]
+        raw, lines = block.splitlines(), list[Any]()
+        try:
+            lines = list(map(bytes.decode, raw, repeat(self._charset)))
+            may_have_blanks = not all(lines) or any(map(str.isspace, lines))
+        except UnicodeError:
+            lines, may_have_blanks = [decoded(line, self._charset) for line in raw], True
         count = len(lines)
         numbers: Sequence[int] = range(first, first + count)
-        if not self._keep_blank:
+        if may_have_blanks and not self._keep_blank:
             numbers = [number for number, line in zip(numbers, lines, strict=True) if line and not line.isspace()]
             lines = [lines[number - first] for number in numbers] if len(numbers) < count else lines
         return Records(lines, len(block), on_lines(numbers)), count
