@@ -17,7 +17,7 @@ from flowlang.sdk import (
 from flowlang_processors.files.write_files import WriteFiles
 from flowlang_processors.opendcs.formats import OutputFormat
 from flowlang_processors.opendcs.formats.options import FormatOptions
-from flowlang_processors.opendcs.print_text import PrintText
+from flowlang_processors.opendcs.print_text import PrintDocument, PrintText
 from flowlang_processors.opendcs.zones import JavaZone
 
 _COMMON_TO_PROCESSORS = [
@@ -60,13 +60,16 @@ class FormatSamples(FormattingSettings, StepSpec):
         printText { id = "print" }
     """
 
+    prints_document = False
+
     def check(self, checker: Checker) -> None:
         flow, options = checker.flow, self.format_options
         if isinstance(flow, FormattingSettings) and any(each is self for each in flow.written):
             self.labels_output: bool = True  # the routing spec checks a copy, which has its settings too
             return
         self.labels_output = bool(options and options.file_name) or self._may_be_read(checker)
-        self.dependencies.append(self.labels_output)
+        self.prints_document = any(isinstance(each, PrintDocument) for each in steps_after(self, checker))
+        self.dependencies += [self.labels_output, self.prints_document]
         if options:
             options.check_for(self.output_format, checker)
 

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-import msgspec
-
 from flowlang.sdk import Batch, Context, Sink, StepSpec, TransientError, to_bytes
 from flowlang.sdk.output import write_standard_output
 
@@ -27,7 +25,7 @@ class _TextPrinter(Sink):
 
 
 class PrintDocument(PrintText):
-    """Prints the payloads as one JSON array, which ends when the flow stops."""
+    """Prints payloads of JSON text as one JSON array, which ends when the flow stops."""
 
     def build(self, context: Context) -> Sink:
         return _ArrayPrinter()
@@ -38,7 +36,7 @@ class _ArrayPrinter(Sink):
 
     def write(self, batch: Batch) -> None:
         if batch.payloads:
-            objects = b",\n".join(msgspec.json.format(to_bytes(each), indent=2) for each in batch.payloads)
+            objects = b",\n".join(map(to_bytes, batch.payloads))
             write_standard_output((b",\n" if self._has_begun else b"[\n") + objects)
             self._has_begun = True
 

@@ -1,5 +1,6 @@
 import pytest
 
+from support.command import flow
 from support.opendcs import GAUGE, goes
 
 SITE = 'site { id = "ALDW4"; name("cwms", "Alder"); name("usgs", "0712"); latitude = 41.5; elevation = 90 }'
@@ -118,6 +119,17 @@ def test_hydro_json_is_an_object_for_each_message(bench):
     stage = document["Alder"]["timeseries"]["Alder.Stage.Inst.15Minutes.0.raw"]
     assert stage["values"] == [["2025-05-08T08:45:00+0000", 4.2, 0], ["2025-05-08T09:15:00+0000", 14.25, 0]]
     assert (stage["count"], stage["max_value"]) == (2, 14.25)
+
+
+def test_printed_hydro_json_keeps_each_sensors_decimals(tmp_path):
+    (tmp_path / "messages.dat").write_bytes(MESSAGE)
+    (tmp_path / "a.flow").write_text(f"""{GAUGE}
+        presentationGroup {{ id = "fine"; presentation {{ dataType = "HG"; units = "ft"; decimals = 3 }} }}
+        routingSpec {{
+            id = "spec"; outputFormat = HYDRO_JSON; presentationGroup = "fine"
+            readFiles {{ id = "messages"; path = "messages.dat" }}
+        }}""")
+    assert b'"min_value": 4.200,' in flow("run", tmp_path, "--once").output
 
 
 def test_the_monitor_shows_notices_and_strangers_too(bench):

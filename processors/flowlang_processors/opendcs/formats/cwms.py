@@ -1,13 +1,19 @@
 """The formats that name each series by its CWMS time-series id."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from math import isfinite
 from typing import Any, NamedTuple
 
+import msgspec
+
+from flowlang.sdk import to_json
 from flowlang_processors.opendcs.decodes.values import Marked, Value
 from flowlang_processors.opendcs.formats.base import (
     ObjectFormat,
     Style,
     TextFormat,
+    as_text,
     as_text_or_flag,
     in_time_order,
     numbers,
@@ -118,14 +124,33 @@ def time_series(style: Style) -> ObjectFormat:
     return write
 
 
-def hydro_json(style: Style) -> ObjectFormat:
+def hydro_json_text(style: Style) -> TextFormat:
+    """Laid out as OpenDCS prints it, with numbers padded to their decimals."""
+    documents = hydro_json(style, _padded)
+
+    def write(message: Decoded) -> str:
+        text = b"".join(msgspec.json.format(to_json(each), indent=2) for each in documents(message)).decode()
+        return text.replace('"values": [],\n', '"values": [\n        ],\n')
+
+    return write
+
+
+def _padded(number: float, decimals: int | None) -> Decimal | float:
+    return Decimal(str(as_text(number, decimals))) if isfinite(number) else number
+
+
+def _rounded(number: float, decimals: int | None) -> float:
+    return round(number, 3 if decimals is None else decimals)
+
+
+def hydro_json(style: Style, shown: Callable[[float, int | None], object] = _rounded) -> ObjectFormat:
     clock = style.clock("yyyy-MM-dd'T'HH:mm:ssZ")
 
     def write(message: Decoded) -> list[dict[str, Any]]:
         sites: dict[str, Any] = {}
         for series_id, sensor, times, values in _named(style, message):
-            decimals = 3 if sensor.decimals is None else sensor.decimals
-            rows: list[Any] = [[clock(time), round(number, decimals), 0] for time, number in numbers(times, values)]
+            samples = numbers(times, values)
+            rows: list[Any] = [[clock(time), shown(number, sensor.decimals), 0] for time, number in samples]
             site = sites.setdefault(series_id.location, _hydro_site(sensor.site or message.station.site))
             site["timeseries"][str(series_id)] = {
                 "values": rows,

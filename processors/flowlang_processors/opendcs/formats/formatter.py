@@ -63,6 +63,7 @@ _TEXT_FORMATS: dict[OutputFormat, Callable[[Style], TextFormat]] = {
     OutputFormat.TS_IMPORT: cwms.ts_import,
     OutputFormat.KISTERS_ZRXP: lines.kisters_zrxp,
     OutputFormat.HYDSTRA: lines.hydstra,
+    OutputFormat.HYDRO_JSON: cwms.hydro_json_text,
 }
 
 
@@ -70,7 +71,7 @@ def build_formatter(spec: "FormatSamples", context: Context) -> Step:
     warn = cache(lambda text: context.log.warning("%s", text))
     style = Style(spec.format_options or FormatOptions(spec.span), spec.output_time_zone, warn)
     label = _Labeller(style, context) if spec.labels_output else None
-    if spec.output_format.is_text:
+    if spec.output_format.is_text or spec.prints_document:
         return _TextFormatter(spec.output_format, style, label)
     return _ObjectFormatter(_OBJECT_FORMATS[spec.output_format](style), label)
 
