@@ -83,6 +83,7 @@ class Worker(Loop):
         self._inbox_written = self._may_have_replays = True
         self._buffers_written = False
         self._abandon_at = math.inf
+        self._in_sinks_at_start = self._count_in_sinks()
 
     def request_stop(self, grace: float) -> None:
         """A call in progress gets `grace` seconds to return."""
@@ -151,7 +152,12 @@ class Worker(Loop):
             self._hand_back()
         self.commit(input_paused=self._input_paused)
         self.commit()  # what the sinks noted when they were told of the last one
+        self.tally.delivered = max(0, self.tally.delivered + self._in_sinks_at_start - self._count_in_sinks())
         self.abandon()
+
+    def _count_in_sinks(self) -> int:
+        """Messages that a sink has taken but not yet put out. The run that puts them out accounts for them."""
+        return max((node.context.state.waiting for node in self.graph.sinks if self.lease), default=0)
 
     def _hand_back(self) -> None:
         """A follower returns just what it has not delivered. Otherwise another node would get its whole claim."""

@@ -27,6 +27,16 @@ def test_bad_lines_cost_only_themselves_and_a_second_run_says_what_it_skips(tmp_
     assert "no such file" in flow(*arguments, code=1, in_=tmp_path / "typo", out=tmp_path).log
 
 
+def test_output_counts_as_delivered_in_the_run_that_puts_it_in_its_file(tmp_path):
+    (source := tmp_path / "in.jsonl").write_text(reading(1))
+    (tmp_path / "results.jsonl").symlink_to("/dev/full")
+    arguments = ("run", EXAMPLES / "etl.flow", "--once", "--give-up-after=0.1s", "--state", tmp_path / "state")
+    log = flow(*arguments, code=1, in_=source, out=tmp_path).log
+    assert "1 read, 0 delivered, 0 filtered out, 0 dead-lettered, 1 kept" in log
+    (tmp_path / "results.jsonl").unlink()
+    assert "0 read, 1 delivered" in flow(*arguments, in_=source, out=tmp_path).log
+
+
 def test_a_byte_order_mark_in_mid_file_costs_no_field_when_only_some_are_decoded(tmp_path):
     (source := tmp_path / "in.jsonl").write_text("".join(f"\ufeff{reading(n)}\n" for n in (1, 2)))
     flow("run", EXAMPLES / "etl.flow", "--once", "--state", tmp_path / "state", in_=source, out=tmp_path)
