@@ -5,13 +5,13 @@ from http.client import responses
 from urllib.parse import quote, unquote
 
 from flowlang.sdk import Context, TransientError
-from flowlang.sdk.http_client import excerpt, open_session, transient_failures
+from flowlang.sdk.http_client import excerpt, open_session, read_body, transient_failures
+from flowlang_processors.http.caller import retry_after
 from flowlang_processors.http.values import Login
 from flowlang_processors.opendcs.java_time import formatter
 from flowlang_processors.opendcs.sources.read_from_web import VARIABLE, ReadFromWeb, name_of
 
 _CONNECT_SECONDS = 10.0
-_PIECE_BYTES = 2**16
 _REST_WHEN_BUSY_SECONDS = 60.0
 
 
@@ -78,18 +78,12 @@ class Pages:
         )
         timeouts = (min(seconds, _CONNECT_SECONDS), seconds)
         with self._session.get(address, params=self._query, stream=True, timeout=timeouts) as response:
-            status, wait = response.status_code, response.headers.get("Retry-After", "")
+            status = response.status_code
             answer = f"{name} answered {status} {responses.get(status, '')}".rstrip()
             if status == 429:
-                rest = min(int(wait), 3600) if re.fullmatch(r"[0-9]{1,9}", wait) else _REST_WHEN_BUSY_SECONDS
-                raise TransientError(answer, retry_after=rest)
+                raise TransientError(answer, retry_after=retry_after(response, clock) or _REST_WHEN_BUSY_SECONDS)
             if not 200 <= status < 300:
                 raise PageFault(answer, lasting=status < 500 and status != 408)
-            page, deadline = bytearray(), clock.monotonic() + seconds
-            while piece := response.raw.read1(_PIECE_BYTES, decode_content=True):
-                page += piece
-                if len(page) > limit:
-                    raise PageFault(f"{name} is larger than `maxResponseBytes` ({limit:,})", lasting=True)
-                if clock.monotonic() > deadline or self._context.stopping.is_set():
-                    raise TimeoutError
-            return bytes(page)
+            if len(page := read_body(response, limit, seconds, clock)) > limit:
+                raise PageFault(f"{name} is larger than `maxResponseBytes` ({limit:,})", lasting=True)
+            return page
