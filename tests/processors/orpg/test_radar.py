@@ -51,6 +51,15 @@ def test_an_archive_whose_records_are_not_packed(bench):
     assert [run["azimuths"]["shape"] for run in bench.run_steps(PARSE).send(plain)] == [[360]] * 4
 
 
+@pytest.mark.parametrize("size", [1000, 200_000])
+def test_model_data_between_radials_is_passed_over(bench, size):
+    halfwords, in_segments = (size // 2, 0) if size < 2**16 else (0xFFFF, size)
+    model = level2.MESSAGE_HEADER.pack(halfwords, level2.MODEL_DATA)[:-4] + in_segments.to_bytes(4)
+    radials = bz2.decompress(chunks()[1][4:])
+    (run,) = bench.run_steps(PARSE).send(record(model.ljust(level2.PADDING_BYTES + size, b"\x01") + radials))
+    assert run["azimuths"]["shape"] == [120]
+
+
 def test_chunks_whose_first_was_lost_are_not_taken_for_the_last_volume(bench):
     bench.run_steps(PARSE).send(*chunks()[:6])
     assert bench.send(chunks(NOON + 300)[1])[0]["volumeTime"] == "2026-06-01T12:05:00Z"

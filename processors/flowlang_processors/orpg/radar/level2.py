@@ -21,8 +21,9 @@ CUT = struct.Struct(">h44x")
 DEGREES_IN_A_CUT_STEP = 180 / 2**15
 FIXED_MESSAGE_BYTES = 2432
 PADDING_BYTES = 12
-OLD_RADIAL, PATTERN, RADIAL = 1, 5, 31
+OLD_RADIAL, PATTERN, MODEL_DATA, RADIAL = 1, 5, 29, 31
 STARTS_ELEVATION, MIDDLE, ENDS_ELEVATION, STARTS_VOLUME, ENDS_VOLUME = range(5)
+_SIZE_IS_ELSEWHERE = 0xFFFF
 _MOST_BLOCKS = 32
 _LAST_DAY = 2**16
 
@@ -118,7 +119,9 @@ def _messages(record: bytes, moments: Collection[str] | None) -> Iterator[Patter
     at = 0
     while at + MESSAGE_HEADER.size <= len(record):
         halfwords, kind = MESSAGE_HEADER.unpack_from(record, at)
-        end = at + (PADDING_BYTES + 2 * halfwords if kind == RADIAL else FIXED_MESSAGE_BYTES)
+        end = at + (PADDING_BYTES + 2 * halfwords if kind in (MODEL_DATA, RADIAL) else FIXED_MESSAGE_BYTES)
+        if halfwords == _SIZE_IS_ELSEWHERE:  # in bytes, in the header's last word
+            end = at + PADDING_BYTES + int.from_bytes(record[at + MESSAGE_HEADER.size - 4 : at + MESSAGE_HEADER.size])
         if kind == RADIAL:
             yield _radial(record[at + MESSAGE_HEADER.size : end], moments)
         elif kind == PATTERN:
