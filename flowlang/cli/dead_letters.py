@@ -62,6 +62,8 @@ def _choosing_letters(*, must_choose: bool) -> Callable[[Callable[..., None]], C
         @wraps(verb)
         def with_letters(state: Path | None, cluster: str | None, everything: bool, **options: Any) -> None:
             which = LetterFilter(**{name: options.pop(name) for name in LetterFilter.__dataclass_fields__})
+            if which.error is not None and not which.error.strip():
+                raise click.UsageError("--error is empty, so every dead letter would fit it; for that, give --all")
             if must_choose and not everything and which == LetterFilter():
                 raise click.UsageError("choose dead letters by id, with a filter such as --flow, or with --all")
             with existing_store(state, cluster) as store:

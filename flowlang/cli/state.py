@@ -77,7 +77,9 @@ def _require_step(store: Store, flow: str, step: str | None) -> None:
 
 
 def _split(name: str) -> tuple[str, str | None]:
-    flow, _, step = name.partition("/")
+    flow, slash, step = name.partition("/")
+    if slash and not step:
+        raise click.UsageError(f"`{name}` has no step after its `/`; for the whole flow, give `{flow}`")
     return flow, step or None
 
 

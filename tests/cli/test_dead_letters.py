@@ -47,6 +47,12 @@ def test_letters_are_replayed_at_the_next_run_or_while_it_runs(letters, tmp_path
     assert [each["processor"] for each in letters("list", "--json").payloads] == ["input"]
 
 
+def test_a_name_that_a_script_left_empty_deletes_nothing(letters, tmp_path):
+    assert "--error is empty" in letters("purge", "--error", "", code=2).log
+    assert "has no step after" in flow("state", "discard", "a/", cwd=tmp_path, code=2).log
+    assert len(letters("list", "--json").payloads) == 3
+
+
 def test_a_folder_with_no_state_is_named(tmp_path):
     assert "there is no state in" in flow("dead-letters", "list", cwd=tmp_path, code=1).log
     assert list(tmp_path.iterdir()) == []
