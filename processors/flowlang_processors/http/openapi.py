@@ -1,6 +1,7 @@
 """The operations of an OpenAPI file, and whether a request or a response fits one."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ from flowlang_processors.http.values import HttpMethod
 
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 _MOST_FAULTS = 5
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
 class Api(NamedTuple):
@@ -108,8 +110,9 @@ class _Content:
 
     def read(self, body: bytes, media: MediaType, what: str) -> Any:
         payload, schema = decode_body(body, media), self._schema_for(media)
-        if schema and media.name == FORM and isinstance(payload, dict) and isinstance(schema.part.value, dict):
-            payload = {name: _typed(value, schema.part["properties"][name]) for name, value in payload.items()}
+        if schema and media.name == FORM and isinstance(payload, dict):
+            fields = [facet["properties"] for facet in schema.facets]
+            payload = {name: _typed(text, _facets(each[name] for each in fields)) for name, text in payload.items()}
         if schema and not isinstance(payload, bytes) and not media.name.endswith("xml"):
             schema.check(payload, what)
         return payload
@@ -122,7 +125,7 @@ class _Content:
 class _Schema:
     def __init__(self, part: Part, absent: str) -> None:
         self._validator: Validator = compile_schema(part, absent)
-        self.part = part.resolved()
+        self.facets = _facets([part])
 
     def check(self, value: Any, what: str) -> None:
         try:
@@ -144,7 +147,7 @@ class _Parameter:
         style = part["style"].text() or ("form" if self._place == "query" else "simple")
         explodes = self._place == "query" and part["explode"].value in ((True, None) if style == "form" else (True,))
         self._separator = None if explodes else _SEPARATORS.get(style, ",")
-        types = _types(self._schema.part)
+        types = _types(self._schema.facets)
         self._is_list = "array" in types
         self._is_checked = "object" not in types and style in ("form", "simple", *_SEPARATORS)
 
@@ -164,14 +167,15 @@ class _Parameter:
         if self._is_list and self._separator:
             texts = [piece.strip() for text in texts for piece in text.split(self._separator)]
         if texts:
-            self._schema.check(_typed(texts if len(texts) > 1 else texts[0], self._schema.part), what)
+            self._schema.check(_typed(texts if len(texts) > 1 else texts[0], self._schema.facets), what)
 
 
-def _typed(text: Any, schema: Part) -> Any:
+def _typed(text: Any, facets: list[Part]) -> Any:
     """Text from an address or a form, as the type that its schema names."""
-    types = _types(schema)
+    types = _types(facets)
     if "array" in types:
-        return [_typed(each, schema.resolved()["items"]) for each in (text if isinstance(text, list) else [text])]
+        items = _facets(facet["items"] for facet in facets)
+        return [_typed(each, items) for each in (text if isinstance(text, list) else [text])]
     if not isinstance(text, str) or "string" in types:
         return text
     if "boolean" in types and text in ("true", "false"):
@@ -184,10 +188,16 @@ def _typed(text: Any, schema: Part) -> Any:
     return text
 
 
-def _types(schema: Part, depth: int = 0) -> set[str]:
-    schema = schema.resolved()
-    if not isinstance(schema.value, dict) or depth > 3:
-        return set()
-    declared = schema["type"].value or []
-    branches = [branch for keyword in ("allOf", "anyOf", "oneOf") for branch in schema[keyword].items()]
-    return set([declared] if isinstance(declared, str) else declared).union(*(_types(b, depth + 1) for b in branches))
+def _facets(schemas: Iterable[Part], depth: int = 0) -> list[Part]:
+    """These schemas, and those that they combine."""
+    found = [schema for schema in map(Part.resolved, schemas) if isinstance(schema.value, dict)]
+    branches = [each for schema in found for keyword in ("allOf", "anyOf", "oneOf") for each in schema[keyword].items()]
+    return found + _facets(branches, depth + 1) if branches and depth < 3 else found
+
+
+def _types(facets: list[Part]) -> set[str]:
+    types: set[str] = set()
+    for schema in (facet.value for facet in facets):
+        declared = schema.get("type") or [_TYPE_NAMES.get(type(each), "") for each in schema.get("enum", ())]
+        types.update([declared] if isinstance(declared, str) else declared)
+    return types
