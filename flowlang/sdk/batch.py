@@ -98,10 +98,11 @@ class Batch:
                 one, numbers = shared
                 self._envelopes = [Envelope(one.seed, n, one.received, one.properties, one.stash) for n in numbers]
             elif self.splits and self.parent is not None:
-                self._envelopes = []
+                envelopes: list[Envelope] = []  # a sink's thread may be asking too, and must not see half of them
                 for index, siblings in groupby(self.indexes):
                     whole, count = self.parent.envelope(index), len(list(siblings))
-                    self._envelopes += map(whole.as_fragment, range(count)) if count > 1 else [whole]
+                    envelopes += map(whole.as_fragment, range(count)) if count > 1 else [whole]
+                self._envelopes = envelopes
             else:
                 self._envelopes = [self.envelope(index) for index in range(len(self))]
         return self._envelopes
