@@ -20,5 +20,5 @@ def account(deployment: Deployment) -> Iterator[str]:
         parts = [f"{tally.read:,} read", f"{tally.delivered:,} delivered", f"{filtered:,} filtered out"]
         parts.append(f"{tally.dead:,} dead-lettered")
         extras = {"replayed": tally.replayed, **tally.figures, "kept for the next run": kept.get(flow_id, 0)}
-        parts += [f"{count:,} {what}" for what, count in extras.items() if count]
+        parts += [f"{count:,} {what.replace('(s)', 's' * (count != 1))}" for what, count in extras.items() if count]
         yield f"{flow_id}: {', '.join(parts)}"

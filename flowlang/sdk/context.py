@@ -47,7 +47,7 @@ class Context(Protocol):
         """Run a coroutine on the engine's one event loop, where all listeners live, and wait for it."""
 
     def count(self, what: str, amount: int = 1) -> None:
-        """Add to a figure for the closing account, such as "mailbox checks"."""
+        """Add to a figure for the closing account, such as "mailbox check(s)". The `(s)` follows the number."""
 
     def set_status(self, text: str) -> None:
         """Say how things stand, such as "connected to PROD-HAB-A:8040". A change is logged."""

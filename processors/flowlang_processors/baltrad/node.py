@@ -62,7 +62,7 @@ class Node(Listener):
         try:
             answer = await self._answer(await self._body(scope, receive), properties)
         except Fault as fault:
-            self._context.count("calls refused")
+            self._context.count("call(s) refused")
             answer = xml_rpc.write_fault(fault)
         await respond(send, 200, answer, _XML_HEADERS)
 
@@ -102,7 +102,7 @@ class Node(Listener):
             exit_code, *written = self._runner.run(command)
         except (PermanentError, TransientError) as error:
             exit_code, written = -1, [b"", str(error).encode()]
-        self._context.count("commands run")
+        self._context.count("command(s) run")
         shown = excerpt(" ".join([Path(command[0]).name, *command[1:]]), 200)
         self._context.log.info("ran `%s` for a caller: exit code %d", shown, exit_code)
         texts = [xml_rpc.writable(data.decode(errors="backslashreplace")) for data in written]

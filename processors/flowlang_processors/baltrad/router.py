@@ -148,7 +148,7 @@ class _Visitor(Splitter):
             routes = excerpt(", ".join(self._active), 300) or "none"
             raise PermanentError(f"the trigger names no route: `{excerpt(name)}`; the routes are {routes}")
         elif not self._active[name]:
-            self._context.count("triggers for an inactive route")
+            self._context.count("trigger(s) for an inactive route")
             names = []
         else:
             names = [name]

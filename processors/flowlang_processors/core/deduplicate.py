@@ -63,4 +63,4 @@ class _Deduplicator(Stateful):
         oldest = self._context.state.due(math.inf, limit=min(1000, self._spec.max_keys // 100 + 1))
         for key, _ in oldest:
             self._context.state.delete(key)
-        self._context.count("keys forgotten early", len(oldest))
+        self._context.count("key(s) forgotten early", len(oldest))

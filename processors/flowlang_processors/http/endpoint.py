@@ -79,7 +79,7 @@ class Endpoint(Listener):
             else:
                 payload = bodies.decode_body(body, media) if body or method in BODY_METHODS else None
         except (PermanentError, Refusal) as error:
-            self._context.count("requests refused")
+            self._context.count("request(s) refused")
             raise error if isinstance(error, Refusal) else Refusal(400, str(error)) from None
 
         try:

@@ -111,9 +111,9 @@ class Decoder(Transform):
 
     def _admits(self, header: MessageHeader) -> bool:
         if header.failure_code != b"?":
-            self._context.count("status notices")
+            self._context.count("status notice(s)")
             return self._spec.keeps_undecoded
-        self._context.count("parity errors")
+        self._context.count("parity error(s)")
         if self._spec.parity_errors is ParityErrors.DEAD_LETTER:
             raise PermanentError(f"the header of this message from `{header.medium_id}` says that it came damaged")
         return self._spec.parity_errors is ParityErrors.DECODE

@@ -99,7 +99,7 @@ class OpcUaSource(Source):
     def _note_gaps(self, indexes: list[int]) -> None:
         if not indexes:
             return
-        self._context.count("overflows of the server's queues", len(indexes))
+        self._context.count("overflow(s) of the server's queues", len(indexes))
         if not self._has_warned_of_gaps:
             self._has_warned_of_gaps = True
             self._context.log.warning("the server dropped changes of `%s`; raise `queueSize`", self._names[indexes[0]])

@@ -70,7 +70,7 @@ def test_a_message_with_parity_errors_is_counted_and_handled_as_the_flow_says(be
     bench.start(spec(f"parityErrors = {policy}"))
     sent = bench.send(goes("4.25 4.$5 4.20 12.8", code="?"), MESSAGE, goes("LATE", code="T"))
     assert (len(sent), len(bench.letters())) == (samples, letters)
-    assert figures(bench) == {"parity errors": 1, "status notices": 1}
+    assert figures(bench) == {"parity error(s)": 1, "status notice(s)": 1}
 
 
 def test_only_listed_platforms_pass(bench, tmp_path):
@@ -230,7 +230,7 @@ def converting(text):
 
 
 def group(text):
-    parent = f'presentationGroup {{ id = "parent"; presentation {{ dataType = "epa:00065"; {text} }} }}'
+    parent = f'presentationGroup {{ id = "parent"; presentation {{ dataType = "HG"; {text} }} }}'
     return {
         "more": parent + '\npresentationGroup { id = "child"; inheritsFrom = "parent" }',
         "settings": 'presentationGroup = "child"',

@@ -62,7 +62,7 @@ class GroupConsumer(KafkaLink, Consumer[Message]):
         try:
             found |= {HEADER + name: value for name, value in dict(message.headers() or ()).items()}
         except (UnicodeError, SystemError):  # the driver cannot give a name that is not UTF-8
-            self._context.count("messages with unreadable headers")
+            self._context.count("message(s) with unreadable headers")
         return {name: as_property(value) for name, value in found.items() if value is not None}
 
     def place(self, message: Message) -> str:
