@@ -23,6 +23,19 @@ class Step:
     branches: "list[list[Step]]" = field(default_factory=list)
     headless: "dict[str, list[Step]]" = field(default_factory=dict)
     targets: list[str] = field(default_factory=list)
+    inner: list[Node] = field(default_factory=list)
+    """Those of the steps that it is shorthand for."""
+
+    def add_branch(self, steps: "list[Step]") -> None:
+        """A step that a shorthand has made, which has a colon in its id, counts as a part of this one."""
+        written = [step for step in steps if ":" not in step.node.spec.id]
+        if written or not steps:
+            self.branches.append(written)
+        for made in (step for step in steps if ":" in step.node.spec.id):
+            self.inner += [*made.nodes, *made.inner]
+            self.branches += made.branches
+            self.headless |= made.headless
+            self.targets += made.targets
 
 
 def outline(graph: Graph) -> list[Step]:
@@ -50,7 +63,8 @@ def _steps_of(chain: Chain, flow_id: str, start: int = 0) -> list[Step]:
         role = "sink" if isinstance(node.processor, Sink | Request | Dispatcher) else "step"
         step = Step(node.key, f"{flow_id}.{node.spec.id}", role, node, [link.node for link in links])
         for link in links:
-            step.branches += [_steps_of(branch, flow_id) for branch in link.branches]
+            for branch in link.branches:
+                step.add_branch(_steps_of(branch, flow_id))
             step.headless |= {target: _steps_of(branch, target) for target, branch in link.headless.items()}
             step.targets += link.inboxes
         steps.append(step)

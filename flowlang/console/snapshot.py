@@ -64,7 +64,7 @@ def _flow(flow: RunningFlow, store: Store, now: float) -> Data:
         "filtered": sum(counts.filtered for counts in list(tally.by_step.values())),
         "dead": tally.dead,
         "replayed": tally.replayed,
-        "figures": dict(tally.figures),
+        "figures": {what.replace("(s)", "s"): count for what, count in dict(tally.figures).items()},
         "backlog": inbox.items + len(flow.worker.backlog),
         "bufferBytes": inbox.bytes,
         "lastReceived": tally.last_received,
@@ -80,8 +80,8 @@ def _steps(steps: list[Step], failing: list[Trouble], store: Store) -> list[Data
 
 
 def _step(step: Step, failing: list[Trouble], store: Store) -> Data:
-    node, context = step.node, step.node.context
-    trouble = next((each for each in failing if each.node.key in {own.key for own in step.nodes}), None)
+    node, context, nodes = step.node, step.node.context, [*step.nodes, *step.inner]
+    trouble = next((each for each in failing if each.node.key in {own.key for own in nodes}), None)
     gathers = isinstance(node.processor, Stateful)
     return {
         "name": step.name,
@@ -91,8 +91,8 @@ def _step(step: Step, failing: list[Trouble], store: Store) -> Data:
         "place": one_line(str(node.spec.span)),
         "status": one_line(context.status),
         "received": node.counts.received + sum(own.counts.dead for own in step.nodes if own is not node),
-        "filtered": sum(own.counts.filtered for own in step.nodes),
-        "dead": sum(own.counts.dead for own in step.nodes),
+        "filtered": sum(own.counts.filtered for own in nodes),
+        "dead": sum(own.counts.dead for own in nodes),
         "waiting": store.table_usage(context.table)[1] if gathers else 0,
         "buffers": {reader.buffer: store.buffer_usage(reader.buffer).items for reader in list(context.readers)},
         "trouble": trouble and {"reason": trouble.reason, "seconds": trouble.seconds},

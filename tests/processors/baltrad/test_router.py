@@ -1,5 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
+from flowlang.console.figures import steps_of
+from flowlang.console.snapshot import snapshot
 from flowlang.sdk import TransientError
 from support.baltrad import alert, files, scan
 from support.steps import only_error
@@ -35,6 +39,14 @@ def test_a_message_visits_every_active_route(bench):
     assert (one, first, three) == ([alert(), scan(45)], one, [])
     assert call["type"] == "generate"
     assert bench.collected["two"][-1].envelope.properties["baltradRoute"] == "volumes"
+
+
+def test_watchers_see_the_router_as_it_is_written(bench):
+    bench.start(node()).send(alert(), trigger("off"), trigger("al"))
+    runner = SimpleNamespace(engine=bench.deployment.engine, deployment=bench.deployment, reloads=[])
+    steps = steps_of(snapshot(runner)["flows"][0])
+    assert [(step["id"], step["depth"]) for step in steps] == [("input", 0), ("router", 0), ("volume", 1), ("three", 1)]
+    assert [steps[1][each] for each in ("received", "filtered", "dead", "targets")] == [3, 1, 1, ["one", "two"]]
 
 
 def test_a_trigger_visits_only_its_route(bench):
