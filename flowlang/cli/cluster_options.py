@@ -28,7 +28,7 @@ def join_cluster(servers: str, secrets_beside: Path, state: Path | None) -> "Nat
     from flowlang import redaction
     from flowlang.diagnostics import Mistake, SourceFile, Span
     from flowlang.plan.files import Files
-    from flowlang.sdk import Credentials, Secret, StartError, Tls, TransientError
+    from flowlang.sdk import Credentials, StartError, Tls, TransientError
     from flowlang.store.interface import StoreError
     from flowlang.store.nats.client import Address
     from flowlang.store.nats.store import NatsStore
@@ -44,13 +44,7 @@ def join_cluster(servers: str, secrets_beside: Path, state: Path | None) -> "Nat
     try:
         secret = Credentials.of(SECRET_KEY, *Files().secret_properties(SECRET_KEY, place, required=False), place)
         login = {option: value for name, option in _LOGIN_BY_PROPERTY.items() if (value := secret.reveal(name))}
-        password = secret.reveal("keyPassword")
-        tls = Tls(
-            secret.path("certificateFile"),
-            secret.path("keyFile"),
-            Secret(password) if password else None,
-            secret.path("caFile"),
-        )
+        tls = Tls.of(secret)
         encrypted = tls != Tls() or any(address.startswith("tls://") for address in addresses)
         return NatsStore(
             Address(addresses, login, tls.client_context() if encrypted else None), state, waits_for_leases=not state

@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from flowlang.console.figures import Data
-from flowlang.sdk import iso_time
+from flowlang.sdk.clock import duration_in_words, iso_time
 
 _FIGURES = ("Per s", "In", "Filtered", "Dead", "Backlog")
 
@@ -35,7 +35,11 @@ def _counts(row: Data, received: int, backlog: int) -> list[Text]:
 
 
 def _flow_state(flow: Data, now: float) -> Text:
-    heard = f"last message {_age(now - flow['lastReceived'])} ago" if flow["lastReceived"] else "no message yet"
+    heard = (
+        f"last message {duration_in_words(now - flow['lastReceived'])} ago"
+        if flow["lastReceived"]
+        else "no message yet"
+    )
     is_failing = any(step["trouble"] for step in flow["steps"])
     state = ("failing", "red") if is_failing else ("stale", "yellow") if flow["isStale"] else ("running", "green")
     if not (flow["leads"] or is_failing):
@@ -45,7 +49,7 @@ def _flow_state(flow: Data, now: float) -> Text:
 
 def _step_state(step: Data) -> Text:
     if trouble := step["trouble"]:
-        return Text(f"failing for {_age(trouble['seconds'])}: {trouble['reason']}", "red")
+        return Text(f"failing for {duration_in_words(trouble['seconds'])}: {trouble['reason']}", "red")
     targets = f" → {', '.join(step['targets'])}" if step["targets"] else ""
     return Text(step["status"] or step["kind"] + targets, "" if step["status"] else "dim")
 
@@ -59,10 +63,3 @@ def _notes(run: Data) -> Iterator[Text]:
         yield note.append(f"; it differs in {', '.join(member['differs'])}" * bool(member["differs"]), "yellow")
     for reload in run["reloads"][-1:]:
         yield Text(f"{iso_time(reload['time'], 'seconds')} {reload['summary']}", "dim" if reload["applied"] else "red")
-
-
-def _age(seconds: float) -> str:
-    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{max(0, seconds):.0f} s"

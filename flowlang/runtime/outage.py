@@ -4,6 +4,7 @@ import random
 
 from flowlang.runtime.node import Node
 from flowlang.sdk import Clock, TransientError
+from flowlang.sdk.clock import duration_in_words
 from flowlang.sdk.strategies import RedeliveryStrategy
 
 _REPORT_EVERY_SECONDS = 60
@@ -50,7 +51,7 @@ class Outage:
 
     def ended(self) -> None:
         if self._announced_by:
-            self._announced_by.context.log.info("works again, after %s", _duration(self.seconds))
+            self._announced_by.context.log.info("works again, after %s", duration_in_words(self.seconds, 1))
         self.forget()
 
     def forget(self) -> None:
@@ -62,11 +63,5 @@ class Outage:
         if reason in self._reported or len(self._reported) >= _REASONS_REMEMBERED:
             return
         self._reported[reason], self._announced_by = now, node
-        lasting = f"still failing after {_duration(self.seconds)}" if self.seconds >= 1 else outlook
+        lasting = f"still failing after {duration_in_words(self.seconds, 1)}" if self.seconds >= 1 else outlook
         node.context.log.warning("%s; %s (%s)", reason, lasting, node.spec.span)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

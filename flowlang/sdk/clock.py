@@ -43,3 +43,11 @@ class FakeClock(Clock):
 def iso_time(seconds: float, timespec: str = "milliseconds") -> str:
     """A time in UTC, such as `2024-07-19T09:12:57.000Z`."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
+
+
+def duration_in_words(seconds: float, decimals: int = 0) -> str:
+    """In the largest unit of which there are two, such as `90 s` or `3 h`. Only seconds have `decimals`."""
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(0, seconds):.{decimals}f} s"

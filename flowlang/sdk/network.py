@@ -1,7 +1,7 @@
 """The safe defaults of every connection: where a listener binds, who may reach it, and TLS."""
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from weakref import WeakValueDictionary
@@ -36,14 +36,21 @@ class Tls(SettingValue):
 
     @classmethod
     def from_flow(cls, value: Text, span: Span, checker: Checker) -> Self:
-        secret = Credentials.from_flow(value, span, checker)
-        certificate, key, authority = paths = [secret.path(name) for name in ("certificateFile", "keyFile", "caFile")]
-        if not certificate and not authority:
+        tls = cls.of(Credentials.from_flow(value, span, checker))
+        if not tls.certificate_file and not tls.ca_file:
             message = f"the secret `{value}` has no `certificateFile` or `caFile`"
             raise Mistake(codes.MISSING_SECRET, message, span, "name PEM files, relative to the secret's file")
-        contents = tuple(hash(checker.read(path, span).text) for path in paths if path)
+        return replace(tls, _contents=tuple(hash(checker.read(path, span).text) for path in tls._files))
+
+    @classmethod
+    def of(cls, secret: Credentials) -> Self:
+        certificate, key, authority = map(secret.path, ("certificateFile", "keyFile", "caFile"))
         password = secret.reveal("keyPassword")
-        return cls(certificate, key, Secret(password) if password else None, authority, contents)
+        return cls(certificate, key, Secret(password) if password else None, authority)
+
+    @property
+    def _files(self) -> list[Path]:
+        return [path for path in (self.certificate_file, self.key_file, self.ca_file) if path]
 
     def client_context(self) -> "ssl.SSLContext":
         """Verifies the server, against `caFile` if there is one, and shows our certificate if there is one."""
@@ -69,7 +76,7 @@ class Tls(SettingValue):
                 password = self.key_password.reveal() if self.key_password else ""
                 context.load_cert_chain(self.certificate_file, self.key_file, password)
         except OSError as error:
-            files = ", ".join(str(path) for path in (self.certificate_file, self.key_file, self.ca_file) if path)
+            files = ", ".join(map(str, self._files))
             raise StartError(f"cannot load the TLS files {files}: {root_cause(error)}") from error
         return context
 

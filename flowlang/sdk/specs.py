@@ -5,8 +5,10 @@ The entry point's name is the block's name, and the class's docstring is its ref
 
 from collections.abc import Sequence
 from enum import Enum
-from typing import ClassVar
+from typing import ClassVar, Self
 
+from flowlang.diagnostics import Mistake, Span, codes, suggest
+from flowlang.sdk.checker import Checker
 from flowlang.sdk.context import Context
 from flowlang.sdk.processor import Listener, Service, Source
 from flowlang.sdk.settings import Settings, block, processors, setting
@@ -86,6 +88,19 @@ class DefinitionSpec(Spec):
 
     If it has an `id`, that is unique among its kind.
     """
+
+    noun: ClassVar[str] = "definition"
+    skeleton: ClassVar[str] = ""
+    """How one is declared, with `ID` for its id. With `noun`, it words the mistake that `named` raises."""
+
+    @classmethod
+    def named(cls, id: str, span: Span, checker: Checker) -> Self:
+        """For a spec's `check`: the one of this kind that has this id."""
+        known = {each.id: each for each in checker.definitions(cls)}  # type: ignore[attr-defined]
+        if id not in known:
+            help = suggest(id, known) or (cls.skeleton and f"declare it: `{cls.skeleton.replace('ID', id)}`")
+            raise Mistake(codes.UNKNOWN_REFERENCE, f"there is no {cls.noun} `{id}`", span, help or None)
+        return known[id]
 
 
 class FlowExchangePattern(Enum):

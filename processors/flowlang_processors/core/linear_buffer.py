@@ -1,6 +1,6 @@
 """`linearBuffer`: a named, durable queue that any flow may write or read."""
 
-from flowlang.sdk import BufferLimits, Checker, DefinitionSpec, Mistake, Span, WhenFull, codes, setting, suggest
+from flowlang.sdk import BufferLimits, DefinitionSpec, WhenFull, setting
 
 
 class LinearBufferSpec(DefinitionSpec):
@@ -10,6 +10,7 @@ class LinearBufferSpec(DefinitionSpec):
     stays.
     """
 
+    noun, skeleton = "buffer", 'linearBuffer { id = "ID" }'
     example = """
         linearBuffer { id = "readings"; maxMessages = 10_000; whenFull = EXPIRE }
         readFromBuffer { id = "latest"; bufferId = "readings" }
@@ -27,12 +28,3 @@ class LinearBufferSpec(DefinitionSpec):
     @property
     def limits(self) -> BufferLimits:
         return BufferLimits(self.max_messages, self.max_bytes, self.when_full)
-
-
-def find_buffer(checker: Checker, buffer_id: str, span: Span) -> LinearBufferSpec:
-    """For a spec's `check`."""
-    buffers = {buffer.id: buffer for buffer in checker.definitions(LinearBufferSpec)}
-    if buffer_id not in buffers:
-        help = suggest(buffer_id, buffers) or f'declare it: `linearBuffer {{ id = "{buffer_id}" }}`'
-        raise Mistake(codes.UNKNOWN_REFERENCE, f"there is no buffer `{buffer_id}`", span, help)
-    return buffers[buffer_id]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from flowlang.sdk import Batch, Checker, Context, Fetched, Idle, Source, SourceSpec, setting
-from flowlang_processors.core.linear_buffer import find_buffer
+from flowlang_processors.core.linear_buffer import LinearBufferSpec
 
 # A writer in this process wakes the reader at once. This is for one in another.
 _POLL_SECONDS = 0.2
@@ -25,7 +25,7 @@ class ReadFromBuffer(SourceSpec):
     buffer_id: str = setting("The buffer's id.")
 
     def check(self, checker: Checker) -> None:
-        self.buffer = find_buffer(checker, self.buffer_id, self.span_of("buffer_id"))
+        self.buffer = LinearBufferSpec.named(self.buffer_id, self.span_of("buffer_id"), checker)
 
     def build(self, context: Context) -> Source:
         return _Reader(self, context)

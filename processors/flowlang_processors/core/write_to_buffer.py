@@ -1,7 +1,7 @@
 """`writeToBuffer`"""
 
 from flowlang.sdk import Batch, Checker, Context, PermanentError, Sink, Spel, StepSpec, describe, setting
-from flowlang_processors.core.linear_buffer import find_buffer
+from flowlang_processors.core.linear_buffer import LinearBufferSpec
 
 
 class WriteToBuffer(StepSpec):
@@ -17,7 +17,7 @@ class WriteToBuffer(StepSpec):
     replace_id_expr: Spel | None = setting("An id for the message. It replaces the last of that id.", default=None)
 
     def check(self, checker: Checker) -> None:
-        self.buffer = find_buffer(checker, self.buffer_id, self.span_of("buffer_id"))
+        self.buffer = LinearBufferSpec.named(self.buffer_id, self.span_of("buffer_id"), checker)
 
     def build(self, context: Context) -> Sink:
         return _Writer(self, context)

@@ -4,7 +4,7 @@ from enum import Enum
 from typing import Any
 
 from flowlang.sdk import Checker, Settings, codes, setting
-from flowlang_processors.core.linear_buffer import find_buffer
+from flowlang_processors.core.linear_buffer import LinearBufferSpec
 from flowlang_processors.orpg.codes import BAD_TIMING
 from flowlang_processors.orpg.tasks.stamp import Timing
 
@@ -55,7 +55,7 @@ class Input(Port):
         if self.is_given("wait_seconds") and not self.optional and self.timing is not Timing.TIME:
             message = "a required input is waited for until a later message shows that it is missing"
             checker.report(codes.CONFLICT, message, self.span_of("wait_seconds"), "add `optional = true`")
-        self.limits = find_buffer(checker, self.buffer_id, self.span_of("buffer_id")).limits
+        self.limits = LinearBufferSpec.named(self.buffer_id, self.span_of("buffer_id"), checker).limits
 
 
 class Output(Port):
@@ -65,4 +65,4 @@ class Output(Port):
 
     def check(self, checker: Checker) -> None:
         if self.buffer_id is not None:
-            self.limits = find_buffer(checker, self.buffer_id, self.span_of("buffer_id")).limits
+            self.limits = LinearBufferSpec.named(self.buffer_id, self.span_of("buffer_id"), checker).limits

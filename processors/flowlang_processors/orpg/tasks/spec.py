@@ -19,7 +19,7 @@ from flowlang.sdk import (
 )
 from flowlang_processors.orpg.codes import BAD_TIMING
 from flowlang_processors.orpg.fortran.body import FortranBody
-from flowlang_processors.orpg.tasks.adaptation import Adaptation, find_adaptation
+from flowlang_processors.orpg.tasks.adaptation import Adaptation
 from flowlang_processors.orpg.tasks.outputs import WriteProduct
 from flowlang_processors.orpg.tasks.plan import Activation, Body, InputPlan, TaskPlan
 from flowlang_processors.orpg.tasks.ports import Input, Output, Port
@@ -70,7 +70,7 @@ class Task(FlowSpec):
         self._check_ports(checker)
         self._check_timings(checker)
         spans = (self.span_of("adaptation_ids", index) for index in range(len(self.adaptation_ids)))
-        blocks = [find_adaptation(checker, *named) for named in zip(self.adaptation_ids, spans, strict=True)]
+        blocks = [Adaptation.named(id, span, checker) for id, span in zip(self.adaptation_ids, spans, strict=True)]
         products = [output.product for output in self.outputs]
         self._plan = TaskPlan(
             self.timing,
