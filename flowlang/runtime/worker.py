@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from flowlang.runtime.backlog import Backlog
 from flowlang.runtime.building import Tally, open_inbox
+from flowlang.runtime.callers import Callers
 from flowlang.runtime.committer import Committer
 from flowlang.runtime.delivery import Delivery
 from flowlang.runtime.engine import Engine
@@ -24,6 +25,7 @@ from flowlang.runtime.loop import LOOK_AGAIN_SECONDS, Loop
 from flowlang.runtime.node import Node
 from flowlang.runtime.outage import Outage, redelivery_of
 from flowlang.runtime.passage import Interruptions
+from flowlang.runtime.timers import Timers, dues
 from flowlang.sdk import Batch, Source, TransientError
 from flowlang.store.interface import Lease, TableName, inbox_of
 from flowlang.store.transaction import Transaction
@@ -57,9 +59,9 @@ class Worker(Loop):
         self.idle_at = -1
         """The engine's count of appends when this flow last found that it had nothing more to do."""
         self.interruptions = Interruptions()
+        self._callers = callers = Callers()
         # A caller is waiting for an exchange, and nothing of it is stored, so a reload lets it finish.
-        self.interruptions.pause = lambda: self.stop_requested or (bool(self._swaps) and not self._is_answering)
-        self._is_answering = False
+        self.interruptions.pause = lambda: self.stop_requested or (bool(self._swaps) and not callers.are_being_answered)
         self.interruptions.abandons = self._abandons
         if lease:
             self.interruptions.may_deliver = lease.is_valid
@@ -74,10 +76,10 @@ class Worker(Loop):
         touched = self.committer.touched
         self.delivery = Delivery(self.backlog, self._letters, tally, engine.clock, self.interruptions, touched)
         self.exchange = Exchange(tally, engine.clock, self.interruptions, touched)
+        self._timers = Timers(self.backlog, touched)
         self._inbox = self._inbox_of(graph)
         self.feed = self._feed_of(graph)
         self._swaps = deque[_Swap]()
-        self._exchanges = deque[tuple[Batch, Future[list[Reply]]]]()
         self._unsettled: list[Callable[[], None]] = []
         self._commit_at = self._look_at = 0.0
         self._inbox_written = self._may_have_replays = True
@@ -106,7 +108,7 @@ class Worker(Loop):
         if self.store_outage.is_on:
             replies.set_exception(TransientError(self.store_outage.reason))
         else:
-            self._exchanges.append((requests, replies))
+            self._callers.waiting.append((requests, replies))
             self.wake.set()
         return replies
 
@@ -117,8 +119,8 @@ class Worker(Loop):
         if now >= self._look_at:
             self._inbox_written = self._may_have_replays = True
             self._look_at = now + LOOK_AGAIN_SECONDS
-        if self._exchanges:
-            self._answer(*self._exchanges.popleft())
+        if self._callers.waiting:
+            self._callers.answer_next(self._answer)
         if not self.committer.owing and self._find_work(now):
             self.idle_at = -1
             if self.backlog:
@@ -128,9 +130,9 @@ class Worker(Loop):
             return 0
         was_owing = bool(self.committer.owing)
         self.commit(input_paused=self._input_paused)
-        if self._exchanges or (was_owing and not self.committer.owing):
+        if self._callers.waiting or (was_owing and not self.committer.owing):
             return 0
-        if not self.backlog and self._timers_may_run() and self._expire(self._clock.now()):
+        if not self.backlog and self._timers_may_run() and self._timers.expire(self.graph, self._clock.now()):
             return 0
         return self._rest(appends)
 
@@ -168,8 +170,7 @@ class Worker(Loop):
 
     def abandon(self) -> None:
         self._inbox.close()
-        for _, replies in self._exchanges:
-            replies.set_exception(TransientError("the flow is stopping"))
+        self._callers.turn_away()
         wait(self._close(self.graph, keep=[]), _CLOSE_SECONDS)
 
     @property
@@ -204,8 +205,9 @@ class Worker(Loop):
             batch = gather(self.graph, self.feed, partial(self._read_source, self.feed))
         if batch:
             # Time is the batch's own, so that a backlog does not close the windows that its messages belong to.
-            while self.graph.stateful and self._timers_may_run() and self._expire(batch.envelope(0).received):
-                pass
+            if self.graph.stateful:
+                while self._timers_may_run() and self._timers.expire(self.graph, batch.envelope(0).received):
+                    pass
             batch.resume = START
             self.tally.read += len(batch)
             self.tally.last_received = self._clock.now()
@@ -235,7 +237,7 @@ class Worker(Loop):
     def _prepare_retry(self) -> None:
         blockage = self.delivery.blockage
         if blockage and blockage.node in self.graph.stateful:
-            self._expire(self._clock.now(), first=True)  # only its timers can make room in a full table
+            self._timers.expire(self.graph, self._clock.now(), first=True)  # only they can make room in a full table
         if self.delivery.wants_a_witness(self.graph):
             held = len(self.backlog)
             if self._take_from_inbox_or_source():
@@ -245,31 +247,10 @@ class Worker(Loop):
         """After a start, the input that piled up goes before the timers that ran out meanwhile."""
         return self.feed.has_caught_up if self.feed else self.lease is not None
 
-    def _expire(self, now: float, first: bool = False) -> bool:
-        """Let each step whose timer has run out emit. Tells whether any had."""
-        expired = False
-        for node in self.graph.stateful:
-            if (due := node.context.state.next_due()) is not None and due <= now:
-                messages = list(node.processor.expire(now))
-                self.committer.touched.add(node)
-                expired |= bool(messages) or node.context.state.next_due() != due
-                if messages:
-                    batch = Batch([each.payload for each in messages], [each.envelope for each in messages])
-                    batch.resume = self.graph.resume_after(node)
-                    self.backlog.put_back(0 if first else len(self.backlog.batches), [batch])
-        return expired
-
-    def _answer(self, requests: Batch, replies: "Future[list[Reply]]") -> None:
-        self._is_answering = True
-        try:
-            answers = self.exchange.answer(self.graph, requests)
-            self.commit()
-        except BaseException:
-            replies.set_exception(TransientError("the flow is stopping"))
-            raise
-        finally:
-            self._is_answering = False
-        replies.set_result(answers)
+    def _answer(self, requests: Batch) -> list[Reply]:
+        replies = self.exchange.answer(self.graph, requests)
+        self.commit()
+        return replies
 
     def _commit_is_due(self) -> bool:
         transaction = self._transaction
@@ -292,8 +273,8 @@ class Worker(Loop):
         else:
             if feed and not (feed.exhausted or feed.is_waiting or self.draining) and not self._letter_outage.is_on:
                 wake_at.append(feed.ask_at)
-            dues = (node.context.state.next_due() for node in self.graph.stateful if self._timers_may_run())
-            wake_at += [now + max(0.001, due - self._clock.now()) for due in dues if due is not None]
+            if self.graph.stateful and self._timers_may_run():
+                wake_at += [now + max(0.001, due - self._clock.now()) for due in dues(self.graph)]
         source_is_done = not feed or feed.exhausted or (feed.follows_buffers and not self._buffers_written)
         is_stuck = bool(self.backlog or self.committer.owing or self._letter_outage.is_on)
         if (

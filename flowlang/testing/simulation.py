@@ -15,6 +15,7 @@ from flowlang.runtime.building import open_inbox
 from flowlang.runtime.deployment import Deployment
 from flowlang.runtime.letters import Letters
 from flowlang.runtime.logs import log
+from flowlang.runtime.timers import dues
 from flowlang.runtime.worker import Worker
 from flowlang.sdk import Batch, FakeClock, Fetched, Listener, PermanentError, StartError, TransientError, parse_json
 from flowlang.store.interface import LetterFilter
@@ -146,7 +147,7 @@ class Simulation:
             if (feed := worker.feed) and not feed.exhausted:
                 # A reader of buffers is woken by each write, and asks so often only for the sake of other processes.
                 yield max(feed.ask_at, self.clock.now() + feed.follows_buffers * span / 1000)
-            yield from (due for node in worker.graph.stateful if (due := node.context.state.next_due()) is not None)
+            yield from dues(worker.graph)
 
 
 def as_payload(data: bytes) -> Any:
