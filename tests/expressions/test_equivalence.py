@@ -26,6 +26,8 @@ values = st.recursive(
     scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner), max_leaves=5
 )
 payloads = st.lists(st.dictionaries(st.sampled_from("abc"), values) | values, min_size=6, max_size=6)
+EDGES = [[0.0, -0.0, 2.5, 1e308, 5e-324, 2.0**53], [0, -3, 2**53 + 1, 10**310], ["", "1", "ß"], [True, False]]
+alike = st.sampled_from(EDGES).flatmap(lambda pool: st.fixed_dictionaries(dict.fromkeys("abc", st.sampled_from(pool))))
 
 
 def expressions(leaves, forms):
@@ -131,6 +133,13 @@ def test_shortcuts_equal_the_general_case(condition, mapping, inputs):
     quick = outcome(steps(condition, mapping), inputs)
     with patch.object(calls, "_fit", lambda *_: None):
         assert outcome(steps(condition, mapping), inputs) == quick
+
+
+@QUICK
+@given(st.just("true") | conditions, mappings, st.lists(alike, min_size=6, max_size=6))
+def test_code_for_fields_of_the_likely_classes_equals_called(condition, mapping, inputs):
+    chain = steps(condition, mapping.replace("#m.", "#input.payload."))
+    assert outcome([JsonDecoder(), *chain], list(map(to_json, inputs))) == outcome(chain, inputs, inline=False)
 
 
 @QUICK

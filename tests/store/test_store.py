@@ -179,6 +179,35 @@ def test_no_key_is_lost_once_new_keys_cost_no_query(store, monkeypatch):
     assert all(table.get(f"k{number}") for number in range(8000))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_filtered_table_agrees_with_a_dictionary_through_roll_backs_and_crashes(store, monkeypatch, seed):
+    monkeypatch.setattr("flowlang.store.table._MISSES_BEFORE_A_FILTER", 2)
+    monkeypatch.setattr("flowlang.store.key_filter._LEARNT_AT_EACH_MISS", 3)
+    chance, name, stored = random.Random(seed), TableName("flow", "step", "kind"), {}
+    for _ in range(6):  # each start after the first follows a crash
+        transaction, expected = Transaction(store, print), dict(stored)
+        table = transaction.table(name)
+        for _ in range(30):
+            roll_back, before = table.savepoint(), dict(expected)
+            with table.sharing_values():
+                for key in (str(chance.randrange(chance.choice([5, 2000]))) for _ in range(20)):
+                    assert table.get(key) == expected.get(key)
+                    if chance.random() < 0.7:
+                        expected[key] = chance.random()
+                        table.put(key, expected[key])
+                    else:
+                        expected.pop(key, None)
+                        table.delete(key)
+            if chance.random() < 0.2:
+                roll_back()
+                expected = before
+            if chance.random() < 0.4:
+                transaction.commit()
+                stored = dict(expected)
+        assert (dict(table.items()), len(table)) == (expected, len(expected))
+        assert all(table.get(key) == value for key, value in expected.items())
+
+
 def test_a_full_table_refuses_growth_but_not_replacement(store):
     table = Transaction(store, print).table(TableName("flow", "step", "kind"))
     table.bound(1, 100)
