@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from flowlang.plan.model import Plan
+    from flowlang.plan.loader import Loaded
 
 _PLUGIN_GROUP = "flowlang.commands"
 _MODULES_BY_VERB = {
@@ -78,13 +78,10 @@ def _explained(error: OSError) -> str:
     return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
 
 
-def plan_or_exit(paths: Sequence[Path], parameters: Mapping[str, str]) -> "Plan":
-    from flowlang.diagnostics.render import print_diagnostics
+def _load(paths: Sequence[Path], parameters: Mapping[str, str]) -> "Loaded":
     from flowlang.plan.loader import load
 
-    loaded = load(paths, parameters)
-    print_diagnostics(loaded.diagnostics)
-    return loaded.plan or sys.exit(1)
+    return load(paths, parameters)
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -92,4 +89,4 @@ def plan_or_exit(paths: Sequence[Path], parameters: Mapping[str, str]) -> "Plan"
 @click.pass_context
 def main(context: click.Context) -> None:
     """Check and run flows that move telemetry."""
-    context.obj = plan_or_exit  # for plugins' verbs, which may import only the SDK
+    context.obj = _load  # for plugins' verbs, which may import only the SDK

@@ -1,10 +1,10 @@
 """`flow graph`"""
 
+import sys
 from pathlib import Path
 
 import click
 
-from flowlang.cli import plan_or_exit
 from flowlang.cli.options import paths_argument
 from flowlang.sdk.verbs import parameters_option
 
@@ -17,10 +17,14 @@ def command(paths: tuple[Path, ...], format: str, parameters: dict[str, str]) ->
     """Show how flows, their steps and their buffers are joined."""
     from rich.console import Console
 
+    from flowlang.diagnostics.render import print_diagnostics
+    from flowlang.plan.loader import load
     from flowlang.reference import drawing
     from flowlang.reference.outline import outline_of
 
-    outline = outline_of(plan_or_exit(paths, parameters))
+    loaded = load(paths, parameters)
+    print_diagnostics(loaded.diagnostics)
+    outline = outline_of(loaded.plan or sys.exit(1))
     if format == "tree":
         for tree in drawing.as_trees(outline):
             Console().print(tree)

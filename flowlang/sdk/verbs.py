@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import click
 
-from flowlang.diagnostics import Mistake
+from flowlang.diagnostics import Diagnostic, Mistake
 from flowlang.diagnostics.render import print_diagnostics
 from flowlang.sdk.specs import DefinitionSpec, FlowSpec
 
@@ -17,9 +17,20 @@ class Declarations(NamedTuple):
     flows: Sequence[FlowSpec]
 
 
+def _load(paths: Sequence[Path], parameters: Mapping[str, str]) -> Any:
+    return click.get_current_context().find_root().obj(paths, parameters)
+
+
+def diagnostics_of(paths: Sequence[Path], parameters: Mapping[str, str]) -> Sequence[Diagnostic]:
+    """What `flow validate` would report. Nothing is printed."""
+    return list(_load(paths, parameters).diagnostics)
+
+
 def load_or_exit(paths: Sequence[Path], parameters: Mapping[str, str]) -> Declarations:
     """Check flow files as `flow validate` does. After a mistake, print the diagnostics and exit with 1."""
-    plan = click.get_current_context().find_root().obj(paths, parameters)
+    loaded = _load(paths, parameters)
+    print_diagnostics(loaded.diagnostics)
+    plan = loaded.plan or sys.exit(1)
     return Declarations(plan.definitions, [flow.spec for flow in plan.flows.values()])
 
 

@@ -22,6 +22,7 @@ class Place(Struct, rename="camel"):
     longitude: float | None = None
     elevation: float | None = None
     elevation_units: str | None = None
+    properties: dict[str, str] = {}
 
     def name(self, name_type: str | None) -> str:
         return self.names.get(name_type.lower(), self.id) if name_type else self.id
@@ -39,6 +40,10 @@ class SensorInfo(Struct, rename="camel"):
     site: Place | None = None
     """Set if it is not the platform's."""
     properties: dict[str, str] = {}
+    stated_interval_seconds: int = 0
+    """As the config has it, even for a variable sensor."""
+    shef_decimals: int | None = None
+    """Set if SHEF output has other decimals, since it goes by the SHEF code alone."""
     layout: Any = None
     """What the formatter has worked out for this sensor. It is no part of the payload."""
 

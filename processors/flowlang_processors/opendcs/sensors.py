@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flowlang_processors.opendcs.conversion import IDENTITY, Convert, Recipe, converter
 from flowlang_processors.opendcs.decodes.decoding import Timing
-from flowlang_processors.opendcs.definitions.common import DataType, formula, is_true
+from flowlang_processors.opendcs.definitions.common import SHEF, DataType, formula, is_true
 from flowlang_processors.opendcs.definitions.config import DataOrder, DecodingScript, RecordingMode, Sensor
 from flowlang_processors.opendcs.definitions.database import Database
 from flowlang_processors.opendcs.definitions.platform import Platform, PlatformSensor
@@ -41,7 +41,8 @@ def place_of(site_id: str, database: Database) -> Place:
     if (site := database.sites.get(site_id.lower())) is None:
         return Place(site_id)
     names = {each.type.lower(): each.name for each in site.names}
-    return Place(site.id, names, site.description, site.latitude, site.longitude, site.elevation, site.elevation_units)
+    position = site.latitude, site.longitude, site.elevation, site.elevation_units
+    return Place(site.id, names, site.description, *position, site.property_values())
 
 
 class Sensors:
@@ -73,7 +74,7 @@ class Sensors:
     def _output(self, sensor: Sensor, override: PlatformSensor | None, properties: dict[str, str]) -> Output | None:
         database, how = self._database, self.how
         codes = database.data_types.completed(sensor.data_types)
-        presentation = self._presentation([*sensor.data_types, *(DataType(*each) for each in codes.items())])
+        presentation = self._presentation(sensor.data_types)
         wanted = presentation.units if presentation else None
         if not how.keeps_every_sample and (is_true(properties.get("omit")) or (wanted or "").lower() == "omit"):
             return None
@@ -91,21 +92,28 @@ class Sensors:
         if presentation:
             low, high = _first(presentation.min, -inf), _first(presentation.max, inf)
             recipe = recipe._replace(presented_low=low, presented_high=high)
-        decimals = presentation.decimals if presentation else _DEFAULT_DECIMALS if how.group else None
+        decimals = self._decimals(presentation)
+        in_shef = self._decimals(self._presentation([DataType(SHEF, codes[SHEF])] if SHEF in codes else []))
         interval = sensor.interval_seconds if sensor.mode is RecordingMode.FIXED else 0
         site = place_of(override.site, database) if override and override.site else None
         info = SensorInfo(sensor.number, sensor.name, codes, *units, decimals, interval, site, properties)
+        info.stated_interval_seconds = sensor.interval_seconds
+        info.shef_decimals = None if in_shef == decimals else in_shef
         offset = int(float(properties.get("timeoffsetsec", 0)))
         return Output(sensor.number, info, converter(recipe), offset, self._season_test(properties))
 
-    def _presentation(self, data_types: list[DataType]) -> Presentation | None:
+    def _decimals(self, presentation: Presentation | None) -> int | None:
+        return presentation.decimals if presentation else _DEFAULT_DECIMALS if self.how.group else None
+
+    def _presentation(self, data_types: Sequence[DataType]) -> Presentation | None:
+        """The first in the group for any of the types, then for a CWMS base parameter, and then the parent's."""
         keys = [each.key for each in data_types]
-        keys += [(standard, code.partition("-")[0]) for standard, code in keys if standard == "cwms"]
+        bases = [(standard, code.partition("-")[0]) for standard, code in keys if standard == "cwms"]
         group = self.how.group
         while group:
-            by_key = {each.data_type.key: each for each in reversed(group.presentations)}
-            if found := next((by_key[key] for key in keys if key in by_key), None):
-                return found
+            found = (each for wanted in (keys, bases) for each in group.presentations if each.data_type.key in wanted)
+            if presentation := next(found, None):
+                return presentation
             group = self._database.groups[group.inherits_from.lower()] if group.inherits_from else None
         return None
 

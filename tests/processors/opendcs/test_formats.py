@@ -140,3 +140,92 @@ def test_the_monitor_shows_notices_and_strangers_too(bench):
         ["CE10A0F2", "ALDW4", "T", "??"],
         ["DD000002", "DD000002", "G", "??"],
     ]
+
+
+def one_sensor(bench, settings, sensor, data, more="", platform=""):
+    definitions = f"""
+        platformConfig {{
+            id = "one"
+            sensor {{ number = 1; name = "Level"; {sensor} }}
+            decodingScript {{ id = "script"; statement("s", "9(f(s,a,9d' ',1),x)")
+                conversion {{ sensor = 1; units = "ft" }} }}
+        }}
+        platform {{ site = "ONE"; config = "one"; transportMedium {{ type = GOES; mediumId = "CE10A0F2" }}
+            {platform} }}
+        {more}"""
+    group = 'presentationGroup = "group"' * ("presentationGroup" in more)
+    steps = f'decodeMessages {{ id = "decode"; {group} }}\nformatSamples {{ id = "format"; {settings} }}'
+    return bench.start(definitions + "\n" + bench.between_ends(steps)).send(goes(data))
+
+
+def test_shefit_has_no_zero_before_the_point(bench):
+    (text,) = one_sensor(bench, "outputFormat = SHEFIT", "intervalSeconds = 900", "0.5 -0.25 0 10.5 0.9999")
+    assert [line[44:54].strip() for line in text.splitlines()] == [".500", "-.250", ".000", "10.500", "1.000"]
+
+
+@pytest.mark.parametrize(
+    ("output_format", "sensor", "part"),
+    [
+        ("SHEFIT", 'dataType("HGIRG"); intervalSeconds = 5400', " HG RGZ     1.000 Z -1.00 0090 "),
+        ("SHEFIT", "intervalSeconds = 129600", " XX RZZ     1.000 Z -1.00 1036 "),
+        ("SHEFIT", "mode = VARIABLE; intervalSeconds = 3600", " -1.00 0000 "),
+        ("EMIT_ASCII", 'dataType("QR"); mode = VARIABLE; intervalSeconds = 3600', " QR 3600 I "),
+        ("EMIT_ASCII", 'dataType("QR")', "CE10A0F2 00061 "),
+        ("CSV", 'dataType("epa:00065"); dataType("HG")', "SiteName,Date,Time,00065\n"),
+        ("HUMAN_READABLE", 'dataType("epa:00065")', "|  HG   |"),
+        ("KISTERS_ZRXP", 'dataType("cwms:Stage")', "#REXCHANGEONE.Stage|"),
+        ("HYDSTRA", 'dataType("epa:70969")', ",     300, "),
+    ],
+)
+def test_codes_and_intervals_are_as_opendcs_prints_them(bench, output_format, sensor, part):
+    (text,) = one_sensor(bench, f"outputFormat = {output_format}", sensor, "1")
+    assert part in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "start"),
+    [
+        ('outputFormat = SHEFIT; formatOptions { siteNameType = "usgs" }', "TAIL    2025"),
+        ("outputFormat = EMIT_ORACLE", "TAIL     HG 1    25128/"),
+        (
+            'outputFormat = EMIT_ORACLE; formatOptions { dataTypeStandard = "epa"; timeFormat = "HH" }',
+            "TAIL     00065 1    09 ",
+        ),
+    ],
+)
+def test_a_sensor_at_another_site(bench, settings, start):
+    (text,) = one_sensor(bench, settings, 'dataType("HG")', "1", platform='sensor { number = 1; site = "TAIL" }')
+    assert text.startswith(start)
+
+
+def test_a_csv_delimiter_leaves_the_time_in_one_column(bench):
+    (text,) = one_sensor(bench, 'outputFormat = CSV; formatOptions { delimiter = "|" }', 'dataType("HG")', "1")
+    assert text == "SiteName|Date/Time|HG\nONE|05/08/2025,09:21:40|1\n"
+
+
+def test_kisters_gets_nothing_of_a_message_with_no_values(bench):
+    assert one_sensor(bench, "outputFormat = KISTERS_ZRXP", 'dataType("HG")', "M M") == []
+
+
+@pytest.mark.parametrize(
+    ("output_format", "sensor", "part"),
+    [
+        ("EMIT_ORACLE", 'dataType("HG"); dataType("cwms:Stage")', " 30.5       I cm"),
+        ("EMIT_ORACLE", 'dataType("epa:00065")', " 1.0000     I ft"),
+        ("SHEF", 'dataType("HG"); dataType("cwms:Stage")', "/HG 30.480 : Level cm"),
+    ],
+)
+def test_a_group_applies_its_first_entry_for_a_sensors_own_types(bench, output_format, sensor, part):
+    group = """presentationGroup {
+        id = "group"
+        presentation { dataType = "cwms:Stage"; units = "cm"; decimals = 1 }
+        presentation { dataType = "HG"; units = "in"; decimals = 3 }
+    }"""
+    (text,) = one_sensor(bench, f"outputFormat = {output_format}", sensor, "1", group)
+    assert part in text
+
+
+def test_hydro_json_has_the_sites_properties(bench):
+    site = 'site { id = "ONE"; property("PUBLIC_NAME", "One Creek"); property("vertical_datum", "NAVD88") }'
+    (document,) = one_sensor(bench, "outputFormat = HYDRO_JSON", 'dataType("HG")', "1", site)
+    assert (document["ONE"]["name"], document["ONE"]["elevation"]["datum"]) == ("One Creek", "NAVD88")

@@ -212,3 +212,54 @@ def test_a_single_scheduled_run_is_listed(tmp_path):
     entry = "<ScheduleEntry><RoutingSpecName>to shef</RoutingSpecName><StartTime>01/01/2024</StartTime></ScheduleEntry>"
     (note,) = converted(tmp_path, routing(LRGS), entry).notes
     assert "no run interval" in note
+
+
+def test_a_spec_with_a_mistake_does_not_keep_the_others_from_running(tmp_path):
+    window = "<SinceTime>now</SinceTime><UntilTime>now - 1 day</UntilTime>" + spec_property("sc:CHANNEL_0000", "east")
+    specs = [routing(LRGS, more=window, name="faulty"), routing(FILE), routing(LRGS, more=window, name="last")]
+    out = tmp_path / "out"
+    said = flow("import", "opendcs", export(tmp_path, platform(1), *specs), "--out", out).text
+    assert "1 routing spec to" in said
+    assert "routing spec `faulty`: it is commented out" in (out / "not-converted.txt").read_text()
+    (out / "in.dat").write_bytes(goes("1000 2000", "CE000001"))
+    assert flow("run", out, "--once").output.startswith(b".E ST1 ")
+
+
+@pytest.mark.parametrize(
+    ("written", "unit"),
+    [
+        ("cm", 'unit { id = "cM"; metric = true }'),
+        ("Meters", 'unit { id = "M"; name = "meters"; metric = true }'),
+        ("acre*ft", 'unit { id = "acre*ft" }'),
+        ("mb", 'unit { id = "mb"; metric = true }'),
+        ("knots", 'unit { id = "knots"; metric = true }'),
+        ("feet", None),
+        ("furlong", None),
+    ],
+)
+def test_with_no_unit_table_units_are_printed_as_opendcs_does(tmp_path, written, unit):
+    files = converted(tmp_path, platform(1).replace('ToUnitsAbbr="ft"', f'ToUnitsAbbr="{written}"')).files
+    assert unit in files["tables.flow"] if unit else "tables.flow" not in files
+
+
+def test_of_two_units_with_one_spelling_the_first_is_printed(tmp_path):
+    units = "".join(f'<EngineeringUnit UnitsAbbr="{each}"/>' for each in ("FT", "ft"))
+    converted(tmp_path, platform(1), f"<EngineeringUnitList>{units}</EngineeringUnitList>", routing(FILE))
+    (tmp_path / "in.dat").write_bytes(goes("1000 2000", "CE000001"))
+    assert flow("run", tmp_path, "--once").output.endswith(b" : Stage FT\n")
+
+
+def test_what_opendcs_passes_over_is_not_carried(tmp_path):
+    entry = '<DataPresentation><DataType Standard="SHEF-PE" Code="HG"/><UnitsAbbr>{}</UnitsAbbr></DataPresentation>'
+    group = f'<PresentationGroup Name="twice">{entry.format("in")}{entry.format("ft")}</PresentationGroup>'
+    spec = routing(FILE, more=spec_property("siteNameType", "cwms"), output_format="emit-ascii")
+    files = converted(tmp_path, group, spec, '<NetworkList name="&lt;all&gt;"/>').files
+    assert 'units = "in"' not in files["presentation.flow"]
+    assert "siteNameType" not in files["routing.flow"]
+    assert "lists.flow" not in files
+
+
+def test_a_variable_sensor_keeps_its_interval(tmp_path):
+    text = converted(tmp_path, platform(1).replace(">F<", ">V<")).files["configs.flow"]
+    assert "RecordingMode.VARIABLE" in text
+    assert "intervalSeconds = 900" in text

@@ -80,9 +80,7 @@ class Timer(Struct, gc=False, kw_only=True):
             number = full_year(year)
         else:
             number = self._edit()[YEAR] if known_year else self._recent_year(month, day)
-        if month is None and day == 366 and not isleap(number):
-            raise BadField(f"a day of {number}, which is no leap year")
-        today = _checked_day(number, 1 if month is None else month, day)
+        today = _checked_day(number, month, day)
         self._has_year, self._counts_days, self._just_ended = known_year, month is None, just_ended
         if month is not None:
             self._has_month = self._has_day = True
@@ -155,9 +153,7 @@ class Timer(Struct, gc=False, kw_only=True):
         year, month, day = date
         today, clock = divmod(self.message_time, DAY)
         number = date_of(today)[0] if year is None else full_year(year)
-        if month is None and day == 366 and not isleap(number):
-            raise BadField(f"a day of {number}, which is no leap year")
-        self.message_time = _checked_day(number, 1 if month is None else month, day) * DAY + clock
+        self.message_time = _checked_day(number, month, day) * DAY + clock
         self._untruncated = None
 
     def set_message_clock(self, clock: Clock) -> None:
@@ -225,8 +221,11 @@ class Timer(Struct, gc=False, kw_only=True):
             self.exact = False
 
 
-def _checked_day(year: int, month: int, day: int) -> int:
+def _checked_day(year: int, month: int | None, day: int) -> int:
+    """With no month, `day` is the day of the year."""
+    if month is None and day == 366 and not isleap(year):
+        raise BadField(f"a day of {year}, which is no leap year")
     try:
-        return day_number(year, month, day)
+        return day_number(year, 1 if month is None else month, day)
     except (ValueError, OverflowError):
         raise BadField("a date from the year 1 to 9999") from None

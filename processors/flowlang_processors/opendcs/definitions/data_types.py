@@ -6,20 +6,13 @@ from flowlang.sdk import call, setting
 from flowlang.sdk.settings import Settings
 from flowlang_processors.opendcs.definitions.common import EPA, SHEF, DataType, Definition
 
-_EPA_CODES = {
-    "HG": "00065",
-    "PC": "00045",
-    "QR": "00060",
-    "TA": "00020",
-    "TW": "00010",
-    "US": "00035",
-    "UD": "00036",
-    "XR": "00052",
-    "WC": "00095",
-    "WO": "00300",
-    "WP": "00400",
-    "VB": "70969",
-}
+HYDSTRA = "hydstra-code"
+_EPA_CODES = {"HG": "00065", "PC": "00045", "PA": "00047", "QR": "00061", "TA": "00020", "TW": "00010", "WC": "00095"}
+# Those that a new OpenDCS database has for SHEF codes. More would change what its formats print.
+_BUILT_IN: Sequence[Sequence[DataType]] = (
+    *((DataType(SHEF, shef), DataType(EPA, epa)) for shef, epa in _EPA_CODES.items()),
+    (DataType(SHEF, "VB"), DataType(EPA, "70969"), DataType(HYDSTRA, "300")),
+)
 
 
 class Equivalence(Settings):
@@ -40,7 +33,7 @@ class DataTypes:
     def __init__(self, tables: Sequence[DataTypeTable]) -> None:
         groups = [each.types for table in tables for each in table.equivalences]
         self._equivalents: dict[tuple[str, str], list[DataType]] = {}
-        for group in groups or [(DataType(SHEF, shef), DataType(EPA, epa)) for shef, epa in _EPA_CODES.items()]:
+        for group in groups or _BUILT_IN:
             for each in group:
                 self._equivalents.setdefault(each.key, []).extend(group)
 

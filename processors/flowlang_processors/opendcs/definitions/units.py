@@ -37,9 +37,12 @@ _QUANTITIES: tuple[tuple[tuple[str, float, bool, str], ...], ...] = (
      ("psi", 6894.757293168, False, ""), ("atm", 101_325, False, "")),
     (("V", 1, True, "volt volts"), ("mV", 0.001, True, "millivolts")),
     (("W/m2", 1, True, "w/m^2"), ("langley/min", 41_840 / 60, False, "ly/min")),
-    (("uS/cm", 1, True, "umho/cm"), ("mS/cm", 1000, True, "")),
+    (("uS/cm", 1, True, "umho/cm umho umhos umhos/cm"), ("mS/cm", 1000, True, "")),
     (("mg/L", 1, True, ""), ("ug/L", 0.001, True, ""), ("g/L", 1000, True, "")),
     (("sec", 1, False, "s seconds"), ("min", 60, False, "minutes"), ("hr", 3600, False, "h hours")),
+    (("%", 1, False, "pct percent"),),
+    (("in/hr", 1, False, ""), ("in/day", 1 / 24, False, ""), ("mm/hr", 1 / 25.4, True, ""),
+     ("mm/day", 1 / 25.4 / 24, True, "")),
     (("degC", 1, True, "c celsius"),),
     (("degF", 1, False, "f fahrenheit"),),
     (("degK", 1, True, "k kelvin"),),
@@ -85,7 +88,7 @@ class Units:
     def __init__(self, tables: Sequence[UnitTable]) -> None:
         self._units: dict[str, Unit] = {}
         self._steps: dict[str, dict[str, str]] = {}
-        own = [unit for table in tables for unit in table.units]
+        own = [unit for table in tables for unit in table.units][::-1]  # of two with one name, the first counts
         for quantity in _QUANTITIES:
             for spelling, _, metric, names in quantity:
                 self._units |= dict.fromkeys([spelling.lower(), *names.split()], Unit(spelling, metric))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from flowlang_processors.opendcs import java_time
 from flowlang_processors.opendcs.decodes.values import Marked, Value
-from flowlang_processors.opendcs.definitions.common import SHEF
+from flowlang_processors.opendcs.definitions.common import SHEF, DataType
 from flowlang_processors.opendcs.formats.options import FormatOptions
 from flowlang_processors.opendcs.samples import Decoded, SensorInfo, Station
 from flowlang_processors.opendcs.zones import JavaZone
@@ -21,6 +21,15 @@ class Style(NamedTuple):
 
     def site_name(self, station: Station, sensor: SensorInfo | None = None) -> str:
         return ((sensor and sensor.site) or station.site).name(self.options.site_name_type)
+
+    def code(self, sensor: SensorInfo, standard: str | None = SHEF) -> str | None:
+        """In the standard that the options name, or else in this one."""
+        chosen = self.options.data_type_standard
+        return sensor.data_types.get(DataType.parse(f"{chosen}:").standard if chosen else standard or "")
+
+    def heading(self, sensor: SensorInfo, standard: str | None = SHEF) -> str:
+        """As `code`, or failing that the sensor's first."""
+        return self.code(sensor, standard) or next(iter(sensor.data_types.values()), "UNKNOWN")
 
 
 TextFormat = Callable[[Decoded], str]

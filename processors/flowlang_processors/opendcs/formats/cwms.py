@@ -171,13 +171,19 @@ def hydro_json(style: Style, shown: Callable[[float, int | None], object] = _rou
 
 
 def _hydro_site(site: Place) -> dict[str, Any]:
+    given = site.properties.get
     return {
         "HUC": "",
         "active_flag": "T",
-        "coordinates": {"latitude": site.latitude, "longitude": site.longitude, "datum": ""},
-        "elevation": {"accuracy": 0.0, "datum": "", "method": "", "value": site.elevation},
-        "location_type": "",
-        "name": "",
+        "coordinates": {"latitude": site.latitude, "longitude": site.longitude, "datum": given("horizontal_datum", "")},
+        "elevation": {
+            "accuracy": 0.0,
+            "datum": given("vertical_datum", ""),
+            "method": "",
+            "value": site.elevation or 0.0,
+        },
+        "location_type": given("location_type", ""),
+        "name": given("public_name", ""),
         "responsibility": "",
         "time_format": "%Y-%m-%dT%H:%M:%S%z",
         "timeseries": {},

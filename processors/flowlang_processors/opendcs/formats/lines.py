@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from flowlang_processors.opendcs.definitions.common import EPA, SHEF
+from flowlang_processors.opendcs.definitions.data_types import HYDSTRA
 from flowlang_processors.opendcs.formats.base import (
     Style,
     TextFormat,
@@ -13,7 +14,7 @@ from flowlang_processors.opendcs.formats.base import (
     numbers,
     shef_code,
 )
-from flowlang_processors.opendcs.samples import Decoded
+from flowlang_processors.opendcs.samples import Decoded, SensorInfo
 
 _MONITORED = {
     "FailureCode": 1,
@@ -24,7 +25,6 @@ _MONITORED = {
     "ModulationIndex": 2,
     "Quality": 2,
 }
-_HYDSTRA_VARIABLES = {"VB": "300"}
 
 
 def shefit(style: Style) -> TextFormat:
@@ -32,35 +32,47 @@ def shefit(style: Style) -> TextFormat:
 
     def write(message: Decoded) -> str:
         lines, station = [], message.station
-        name = style.site_name(station) if style.options.site_name_type else station.medium_id
         for sensor, times, values in message.series:
-            code, duration = shef_code(sensor)[:2], _duration_code(sensor.interval_seconds)
+            name = style.site_name(station, sensor) if style.options.site_name_type else station.medium_id
+            code, duration = shef_code(sensor), _duration_code(sensor)
+            codes = f"{code[:2]:<2} {code[3:5]}{'RZ'[len(code[3:5]) :]}Z"
             for index, number in numbers(range(len(times)), values):
-                start = f"{name:<8.8}{clock(times[index])}    0 0 0 0 0 0 {code:<2} RZZ"
-                lines.append(f"{start}{number:10.3f} Z -1.00 {duration} 0         {2 if index else 1}\n")
+                value = f"{number + 0.0:.3f}"
+                if -1 < number < 1:
+                    value = value.replace("0.", ".")
+                start = f"{name:<8.8}{clock(times[index])}    0 0 0 0 0 0 {codes}"
+                lines.append(f"{start}{value:>10} Z -1.00 {duration} 0         {2 if index else 1}\n")
         return "".join(lines)
 
     return write
 
 
-def _duration_code(seconds: int) -> str:
-    for size, prefix in ((86_400, "20"), (3600, "10"), (60, "00")):
-        if seconds >= size:
-            return f"{prefix}{seconds // size:02}"
-    return "0000" if seconds else "5005"
+def _duration_code(sensor: SensorInfo) -> str:
+    if not (seconds := sensor.interval_seconds):
+        return "0000" if sensor.stated_interval_seconds else "5005"
+    for size, base in ((86_400, 2000), (3600, 1000)):
+        if seconds % size == 0:
+            return str(base + seconds // size)
+    return f"{(seconds + 30) // 60 % 1000:04}"
 
 
 def _emit(style: Style, *, short: bool) -> TextFormat:
-    clock, delimiter = style.clock("yyDDD/HH:mm:ss"), style.options.delimiter or " "
+    options = style.options
+    clock, delimiter = style.clock(options.time_pattern("yyDDD/HH:mm:ss")), options.delimiter or " "
 
     def write(message: Decoded) -> str:
         lines, station = [], message.station
         kind = "R" if station.medium_type == "GOES_RANDOM" else "I"
         for sensor, times, values in message.series:
-            code = shef_code(sensor) if short else f"{sensor.data_types.get(EPA, '0'):<5}"
-            names = [f"{style.site_name(station, sensor):<10}", f"{sensor.name:<8}", shef_code(sensor)]
-            more = [] if short else [*names, f"{sensor.interval_seconds:<4}", "I"]
-            start = delimiter.join([f"{station.medium_id:<8}", code, f"{sensor.sensor:<4}", ""])
+            site = style.site_name(station, sensor)
+            if short:
+                name = site if sensor.site or options.site_name_type else station.medium_id
+                code, more = style.code(sensor) or "XX", []
+            else:
+                name, code = station.medium_id, f"{sensor.data_types.get(EPA, '0'):<5}"
+                interval = sensor.interval_seconds or sensor.stated_interval_seconds
+                more = [f"{site:<10}", f"{sensor.name:<8}", shef_code(sensor), f"{interval:<4}", "I"]
+            start = delimiter.join([f"{name:<8}", code, f"{sensor.sensor:<4}", ""])
             end = delimiter.join(["", kind, *more, sensor.units])
             for time, value in zip(times, values, strict=True):
                 if (text := as_text(value, sensor.decimals)) is not None:
@@ -97,15 +109,18 @@ def kisters_zrxp(style: Style) -> TextFormat:
     clock = style.clock("yyyyMMddHHmmss")
 
     def write(message: Decoded) -> str:
-        lines = []
+        """A message with no value at all gives nothing."""
+        lines, has_value = [], False
         for sensor, times, values in message.series:
-            name = f"{style.site_name(message.station, sensor)}.{shef_code(sensor)}"
-            lines.append(f"#REXCHANGE{name}|*|TZ{style.zone.name}|*|RINVAL-777|*|\n")
+            if sensor.layout is None:
+                name = f"{style.site_name(message.station, sensor)}.{style.heading(sensor)}"
+                sensor.layout = f"#REXCHANGE{name}|*|TZ{style.zone.name}|*|RINVAL-777|*|\n"
+            lines.append(sensor.layout)
             for time, value in zip(*in_time_order(times, values), strict=True):
-                lines.append(
-                    f"{clock(time)} {'-777' if number_in(value) is None else as_text(value, sensor.decimals)}\n"
-                )
-        return "".join(lines)
+                if text := as_text(value, sensor.decimals):
+                    has_value = True
+                lines.append(f"{clock(time)} {text or '-777'}\n")
+        return "".join(lines) if has_value else ""
 
     return write
 
@@ -116,8 +131,9 @@ def hydstra(style: Style) -> TextFormat:
     def write(message: Decoded) -> str:
         lines = []
         for sensor, times, values in message.series:
-            site = (sensor.site or message.station.site).name(style.options.site_name_type or "usgs")
-            variable = sensor.data_types.get("hydstra-code") or _HYDSTRA_VARIABLES.get(shef_code(sensor), "0")
+            name_type = style.options.site_name_type or (None if sensor.site else "usgs")
+            site = (sensor.site or message.station.site).name(name_type)
+            variable = sensor.data_types.get(HYDSTRA, "0")
             start = [f"{re.sub('[^A-Z0-9]', '_', site.upper()):<15.15}", f"{variable:>7}"]
             translation, gap = (
                 sensor.properties.get("hydstratranscode", "1"),

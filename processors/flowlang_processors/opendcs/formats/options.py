@@ -34,8 +34,8 @@ _FORMATS_OF = {
     **dict.fromkeys(("dot_a_only", "seconds", "century", "use_nesdis_id", "full_shef_code"), (_F.SHEF,)),
     "default_shef_code": (_F.SHEF,),
     "delimiter": (_F.HUMAN_READABLE, _F.CSV, _F.EMIT_ASCII, _F.EMIT_ORACLE, _F.TRANSMIT_MONITOR, _F.HYDSTRA),
-    "time_format": (_F.HUMAN_READABLE, _F.CSV),
-    "data_type_standard": (_F.HUMAN_READABLE, _F.CSV),
+    "time_format": (_F.HUMAN_READABLE, _F.CSV, _F.EMIT_ORACLE),
+    "data_type_standard": (_F.HUMAN_READABLE, _F.CSV, _F.EMIT_ORACLE, _F.KISTERS_ZRXP),
     **dict.fromkeys(("data_types", "missing", "no_header", "header_every_message"), (_F.CSV,)),
     **dict.fromkeys(("include_site_name", "omit_trailing_blanks"), (_F.CSV,)),
     **dict.fromkeys(("cwms_version", "cwms_parameters"), (_F.TIME_SERIES, _F.HYDRO_JSON, _F.TS_IMPORT)),
@@ -61,8 +61,10 @@ class FormatOptions(Settings):
     full_shef_code: bool = setting("For SHEF: fill each code up to seven letters.", default=False)
     default_shef_code: str = setting("For SHEF: what fills it.", default="xxIRZZZ", minLength=7, maxLength=7)
     delimiter: str | None = setting("What stands between columns.", default=None, minLength=1)
-    time_format: DatePattern | None = setting("For HUMAN_READABLE and CSV: how times are written.", default=None)
-    data_type_standard: str = setting("For HUMAN_READABLE and CSV: whose codes head the columns.", default="SHEF-PE")
+    time_format: DatePattern | None = setting("For tables and EMIT_ORACLE: how times are written.", default=None)
+    data_type_standard: str | None = setting(
+        "Whose codes name the sensors. By default SHEF's, but in CSV each sensor's first data type.", default=None
+    )
     data_types: tuple[str, ...] = setting("For CSV: the codes of the columns. By default, every sensor.", default=())
     missing: str = setting("For CSV: what stands for a sample with no value.", default="")
     no_header: bool = setting("For CSV: write no header.", default=False)
@@ -71,6 +73,9 @@ class FormatOptions(Settings):
     omit_trailing_blanks: bool = setting("For CSV: leave out the empty cells at the end of a row.", default=False)
     cwms_version: str = setting("The last part of CWMS ids, for sensors with no `CwmsVersion`.", default="raw")
     cwms_parameters: dict[str, str] | None = setting("More CWMS parameters, by SHEF code.", default=None)
+
+    def time_pattern(self, default: str) -> str:
+        return self.time_format.text if self.time_format else default
 
     def check_for(self, output_format: OutputFormat, checker: Checker) -> None:
         for name, declared in self.declared().items():

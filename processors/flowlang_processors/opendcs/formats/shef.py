@@ -43,10 +43,11 @@ def _layout(style: Style, station: Station, sensor: SensorInfo) -> _Layout:
     if options.full_shef_code:
         code += options.default_shef_code[len(code) :]
     site = station.medium_id if options.use_nesdis_id else style.site_name(station, sensor)
+    decimals = sensor.decimals if sensor.shef_decimals is None else sensor.shef_decimals
     units_and_code = f" /DU{'S' if sensor.metric else 'E'} /{code}"
     return _Layout(
         0 if options.dot_a_only else sensor.interval_seconds,
-        _cells(_DEFAULT_DECIMALS if sensor.decimals is None else sensor.decimals).__getitem__,
+        _cells(_DEFAULT_DECIMALS if decimals is None else decimals).__getitem__,
         site,
         units_and_code,
         f"{units_and_code}/ {_interval_code(sensor.interval_seconds)} ",

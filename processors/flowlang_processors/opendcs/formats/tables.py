@@ -5,7 +5,6 @@ from datetime import datetime
 from functools import cache, partial
 
 from flowlang_processors.opendcs.decodes.values import Marked, Memo, Value
-from flowlang_processors.opendcs.definitions.common import DataType
 from flowlang_processors.opendcs.formats.base import (
     Style,
     TextFormat,
@@ -17,15 +16,9 @@ from flowlang_processors.opendcs.formats.base import (
 from flowlang_processors.opendcs.samples import Decoded, SensorInfo, Series, Station
 
 
-def _heading(style: Style, sensor: SensorInfo) -> str:
-    standard = DataType.parse(f"{style.options.data_type_standard}:").standard
-    return sensor.data_types.get(standard) or next(iter(sensor.data_types.values()), "UNKNOWN")
-
-
 def human_readable(style: Style) -> TextFormat:
     options = style.options
-    delimiter, pattern = options.delimiter or " | ", options.time_format.text if options.time_format else None
-    clock = style.clock(pattern or "MM/dd/yyyy HH:mm:ss")
+    delimiter, clock = options.delimiter or " | ", style.clock(options.time_pattern("MM/dd/yyyy HH:mm:ss"))
 
     def write(message: Decoded) -> str:
         zone = datetime.fromtimestamp(message.header.time, style.zone.tzinfo).strftime("%Z")
@@ -35,7 +28,7 @@ def human_readable(style: Style) -> TextFormat:
         columns = [[" " * width, " " * width, f"{zone:^{width}}", *[" " * width] * has_sites, *map(clock, times)]]
         for sensor, own, values in message.series:
             site = style.site_name(message.station, sensor) if sensor.site else ""
-            headings = [sensor.name, _heading(style, sensor), sensor.units, *[site] * has_sites]
+            headings = [sensor.name, style.heading(sensor), sensor.units, *[site] * has_sites]
             cells = _aligned(sensor, *in_time_order(own, values))
             width = max(map(len, (*headings, *cells.values())))
             columns.append([f"{each:^{width}}" for each in headings] + [cells.get(t, "").ljust(width) for t in times])
@@ -60,8 +53,7 @@ def _aligned(sensor: SensorInfo, times: Sequence[int], values: list[Value]) -> d
 
 def csv(style: Style) -> TextFormat:
     options = style.options
-    delimiter, pattern = options.delimiter or ",", options.time_format.text if options.time_format else None
-    pattern = pattern or f"MM/dd/yyyy'{delimiter}'HH:mm:ss"
+    delimiter, pattern = options.delimiter or ",", options.time_pattern("MM/dd/yyyy,HH:mm:ss")
     clock, wants_header = style.clock(pattern), not options.no_header
     lead = ["SiteName"] * options.include_site_name + (["Date", "Time"] if delimiter in pattern else ["Date/Time"])
 
@@ -79,7 +71,7 @@ def csv(style: Style) -> TextFormat:
     def layout(station: Station) -> tuple[str, str, list[int | None]]:
         """The header, the start of each row, and the sensor of each column."""
         sensors = [_with_code(station.sensors, code) for code in options.data_types] or list(station.sensors)
-        codes = options.data_types or [_heading(style, sensor) for sensor in station.sensors]
+        codes = options.data_types or [style.heading(sensor, None) for sensor in station.sensors]
         start = (quoted(style.site_name(station)) + delimiter) * options.include_site_name
         return (
             delimiter.join([*lead, *map(quoted, codes)]) + "\n",

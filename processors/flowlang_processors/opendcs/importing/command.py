@@ -1,12 +1,12 @@
 """`flow import`"""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from flowlang.sdk import PermanentError
-from flowlang.sdk.verbs import load_or_exit
+from flowlang.sdk.verbs import diagnostics_of, load_or_exit
 
 _NOTES_FILE = "not-converted.txt"
 _MOST_NOTES_SHOWN = 40
@@ -26,17 +26,25 @@ def opendcs(export: Path, out: Path, force: bool) -> None:
 
     Whatever cannot be converted is listed. Passwords go into DIR/secrets/, which only you can read.
     """
-    from flowlang_processors.opendcs.importing.convert import convert
+    from flowlang_processors.opendcs.importing.convert import ROUTING_FILE, convert
     from flowlang_processors.opendcs.importing.export import read_export
 
     try:
-        files, counts, notes = convert(read_export(export))
+        converted = convert(read_export(export))
     except PermanentError as error:
         raise click.ClickException(str(error)) from None
+    files, counts, notes = converted
     if not files:
         reason = notes[0] if notes else "it is empty"
         raise click.ClickException(f"{export} has nothing of OpenDCS's that can be converted ({reason})")
-    _write(files | ({_NOTES_FILE: "".join(f"{note}\n" for note in notes)} if notes else {}), out, force)
+    _write(files, notes, out, force)
+    flow_files = [out / name for name in files if name.endswith(".flow")]
+    diagnostics = diagnostics_of(flow_files, {})
+    errors = [each for each in diagnostics if each.is_error]
+    if errors and all(each.span.file.path.name == ROUTING_FILE for each in errors):
+        for each in errors:
+            converted.comment_out_spec(each.span.line, each.message)
+        _write(files, notes, out, force=True)
     summary = ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
     click.echo(f"wrote {summary} to {out}: {', '.join(sorted({name.partition('/')[0] for name in files}))}")
     if notes:
@@ -44,10 +52,12 @@ def opendcs(export: Path, out: Path, force: bool) -> None:
         click.echo("\n".join(f"  {note}" for note in notes[:_MOST_NOTES_SHOWN]))
         if len(notes) > _MOST_NOTES_SHOWN:
             click.echo(f"  and {len(notes) - _MOST_NOTES_SHOWN:,} more")
-    load_or_exit([out / name for name in files if name.endswith(".flow")], {})
+    if diagnostics:
+        load_or_exit(flow_files, {})
 
 
-def _write(files: Mapping[str, str], folder: Path, force: bool) -> None:
+def _write(files: dict[str, str], notes: Sequence[str], folder: Path, force: bool) -> None:
+    files = files | ({_NOTES_FILE: "".join(f"{note}\n" for note in notes)} if notes else {})
     if not force and (taken := [name for name in files if (folder / name).exists()]):
         raise click.ClickException(f"{folder / taken[0]} already exists; choose another --out, or give --force")
     try:

@@ -96,11 +96,11 @@ class Configs:
         block = Block("sensor", number=number, name=node.text("SensorName") or f"sensor-{number}")
         for data_type in node.data_types():
             block.call("dataType", data_type)
+        interval, first = (max(node.seconds(tag), 0) for tag in ("RecordingInterval", "TimeOfFirstSample"))
         if node.text("RecordingMode").upper().startswith("F"):
-            interval, first = (max(node.seconds(tag), 0) for tag in ("RecordingInterval", "TimeOfFirstSample"))
             block.set(intervalSeconds=interval or None, firstSampleSeconds=first or None)
-        else:
-            block.set(mode=RecordingMode.VARIABLE)
+        else:  # its interval times nothing, but some formats print it
+            block.set(mode=RecordingMode.VARIABLE, intervalSeconds=interval or None)
         low, high = node.number("AbsoluteMin"), node.number("AbsoluteMax")
         if low is not None and high is not None and low > high:
             self._notes.add(subject, f"the minimum of sensor {number} is above its maximum, so both are left out")
@@ -128,7 +128,7 @@ class Configs:
                 units, formula = converter.attribute("ToUnitsAbbr"), formula_of(converter)
                 if formula is None:
                     problems.append(f"the algorithm `{converter.text('Algorithm')}` is unknown")
-                self.units.add(units.lower())
+                self.units.add(units)
                 block.add(Block("conversion", sensor=number, units=units or None, **formula or {}))
         if problems:
             self._notes.add(subject, f"the script `{name}` is commented out: {problems[0]}")

@@ -11,6 +11,7 @@ from flowlang_processors.opendcs.importing.platforms import TABLE_NAME, Platform
 from flowlang_processors.opendcs.importing.routing import Routing
 from flowlang_processors.opendcs.importing.writing import file_text
 
+ROUTING_FILE = "routing.flow"
 _WITHOUT_EFFECT = ("equipmentmodel", "platformlist", "intervallist")
 
 
@@ -18,6 +19,19 @@ class Converted(NamedTuple):
     files: dict[str, str]
     counts: dict[str, int]
     notes: list[str]
+
+    def comment_out_spec(self, line: int, reason: str) -> None:
+        """Of the routing specs, that which has this line. One mistake would keep all of them from running."""
+        lines = self.files[ROUTING_FILE].split("\n")
+        if lines[line - 1].startswith("//"):
+            return
+        start = max(index for index in range(line) if lines[index] == "routingSpec {")
+        end = lines.index("}", start) + 1
+        name = lines[start + 1].partition("= ")[2][1:-1]
+        lines[start:end] = [f"// {each}".rstrip() for each in lines[start:end]]
+        self.files[ROUTING_FILE] = "\n".join(lines)
+        self.counts["routing spec"] -= 1
+        self.notes.append(f"routing spec `{name}`: it is commented out, at {ROUTING_FILE}:{line}: {reason}")
 
 
 def convert(nodes: Sequence[Node]) -> Converted:
@@ -52,16 +66,16 @@ def convert(nodes: Sequence[Node]) -> Converted:
 
     config_blocks = configs.blocks()
     for name, heading, blocks in (
-        ("sites", "Sites, with their other names, positions and time zones.", site_blocks),
-        ("configs", "The sensors and DECODES scripts that platforms share.", config_blocks),
-        ("platforms", "Platforms, and the media by which their messages come.", platform_blocks),
-        ("lists", "Network lists.", list(tables.network_lists(lists, files))),
-        ("presentation", "The units and decimals of outputs.", group_blocks),
-        ("tables", "Units, data types and seasons.", [block for block in table_blocks if block.entries]),
-        ("routing", "Routing specs. Run one with: flow run FOLDER --flow ID", spec_blocks),
+        ("sites.flow", "Sites, with their other names, positions and time zones.", site_blocks),
+        ("configs.flow", "The sensors and DECODES scripts that platforms share.", config_blocks),
+        ("platforms.flow", "Platforms, and the media by which their messages come.", platform_blocks),
+        ("lists.flow", "Network lists.", list(tables.network_lists(lists, files))),
+        ("presentation.flow", "The units and decimals of outputs.", group_blocks),
+        ("tables.flow", "Units, data types and seasons.", [block for block in table_blocks if block.entries]),
+        (ROUTING_FILE, "Routing specs. Run one with: flow run FOLDER --flow ID", spec_blocks),
     ):
         if blocks:
-            files[f"{name}.flow"] = file_text(heading, blocks)
+            files[name] = file_text(heading, blocks)
     for tag, left in by_tag.items():
         if tag not in _WITHOUT_EFFECT:
             notes.add(f"<{tag}>", f"{len(left)} of these are left out, since flowlang has nothing like them")

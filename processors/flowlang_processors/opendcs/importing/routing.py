@@ -20,7 +20,18 @@ _FORMATS = {each.name.replace("_", "").lower(): each for each in OutputFormat} |
     "khydstra": OutputFormat.HYDSTRA,
     "zrxp": OutputFormat.KISTERS_ZRXP,
 }
-_OTHER_NAMES = {"timeFormat": ("dateformat",), "dataTypeStandard": ("datatype",), "useNesdisId": ("useNesdisIds",)}
+_OTHER_NAMES = {
+    "timeFormat": ("dateformat",),
+    "dataTypeStandard": ("datatype",),
+    "useNesdisId": ("useNesdisIds",),
+    "siteNameType": ("siteNameTypePreference",),
+}
+_F = OutputFormat
+# Options that OpenDCS's formatters pass over, though ours would heed them.
+_UNHEEDED = {
+    "siteNameType": (_F.HUMAN_READABLE, _F.CSV, _F.EMIT_ASCII, _F.TRANSMIT_MONITOR, _F.HYDSTRA),
+    "dataTypeStandard": (_F.CSV,),
+}
 _NOT_PROPERTIES = ("before", "after", "fileName", "cwmsParameters")
 _NEEDLESS = ("updatePlatformStatus", "debugLevel")
 
@@ -95,6 +106,8 @@ class Routing:
         for name, declared in FormatOptions.declared().items():
             if name in _NOT_PROPERTIES or not applies(declared.attribute, output_format):
                 continue
+            if output_format in _UNHEEDED.get(name, ()):
+                continue
             if (text := options.get(name, *_OTHER_NAMES.get(name, ()))) is None:
                 continue
             if declared.type is bool:
@@ -104,7 +117,7 @@ class Routing:
             elif (declared.type is DatePattern and bad_token(text)) or (name == "defaultShefCode" and len(text) != 7):
                 self._notes.add(subject, f"its `{name}`, `{text}`, cannot be used, and is left out")
             elif text:
-                block.set(**{name: "\t" if text == "\\t" else text})
+                block.set(**{name: options.escaped(name) if name == "delimiter" else text})
         if output_format.is_text:
             before, after = (["before"], ["after"]) if is_socket else ([], [])
             block.set(before=options.escaped("ConsumerBefore", *before), after=options.escaped("ConsumerAfter", *after))

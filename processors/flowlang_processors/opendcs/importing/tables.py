@@ -1,15 +1,22 @@
 """Network lists, presentation groups, seasons, units and data types."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
+from flowlang_processors.opendcs.definitions.database import ALL, PRODUCTION
 from flowlang_processors.opendcs.definitions.presentation import season_time
+from flowlang_processors.opendcs.definitions.units import Unit, Units
 from flowlang_processors.opendcs.importing.configs import formula_of
 from flowlang_processors.opendcs.importing.export import Node, Notes
 from flowlang_processors.opendcs.importing.platforms import MOST_BLOCKS
 from flowlang_processors.opendcs.importing.writing import Block, Source, identifier, quoted
 from flowlang_processors.opendcs.zones import find_zone
 
-_STOCK_SPELLINGS = {"m": "M", "mm": "mM"}
+# Where a new OpenDCS database spells a unit, or counts it as metric, otherwise than flowlang does.
+_METRIC = "M mM cM kM M^2 kM^2 M/s cM/s kM/hr knots pa kpa atm mG/L uG/L uMHO uMHOs uMHOs/cm C W kW J/m2"
+_OTHER = "F ha umho/cm pH NTU FNU JTU"
+_STOCK = {name.lower(): Unit(name, names is _METRIC) for names in (_METRIC, _OTHER) for name in names.split()}
+_FULL_NAME = re.compile(r"feet|percent|(?:.*meter|inche|yard|mile|acre|hectare|volt|minute|hour)s")
 _MOST_DECIMALS = 20
 
 
@@ -22,13 +29,15 @@ def by_name(nodes: Sequence[Node]) -> dict[str, Node]:
 def network_lists(nodes: Sequence[Node], files: dict[str, str]) -> Iterator[Block]:
     """A long list goes into an `.nl` file, which is added to `files`."""
     taken = set[str]()
-    for node in by_name(nodes).values():
+    for key, node in by_name(nodes).items():
+        if key in (ALL, PRODUCTION):  # an export has these too, though they are worked out
+            continue
         block = Block("networkList", id=node.attribute("Name"))
         entries = {each.attribute("TransportId"): each for each in node.all("NetworkListEntry")}
         entries.pop("", None)
         if len(entries) > MOST_BLOCKS and not any(set(each) & set(" \t:,;#") for each in entries):
             name = f"lists/{identifier(node.attribute('Name').removesuffix('.nl'), taken, 'list')}.nl"
-            lines = (f"{key}:{each.text('PlatformName')} {each.text('Description')}" for key, each in entries.items())
+            lines = (f"{id}:{each.text('PlatformName')} {each.text('Description')}" for id, each in entries.items())
             files[name] = "".join(line.rstrip(": ") + "\n" for line in lines)
             block.set(file=Source(f"File({quoted(name)})"))
         else:
@@ -47,15 +56,19 @@ def presentation_groups(nodes: Sequence[Node], units: set[str], notes: Notes) ->
             notes.add(f"presentation group `{node.attribute('Name')}`", f"its parent `{parent}` is not in the export")
             parent = ""
         block = Block("presentationGroup", id=node.attribute("Name"), inheritsFrom=parent or None)
+        latest: dict[str, tuple[str, Node]] = {}
         for each in node.all("DataPresentation"):
-            decimals = each.number("MaxDecimals")
-            units.add(each.text("UnitsAbbr").lower())
             for data_type in each.data_types():
-                presentation = Block("presentation", dataType=data_type, units=each.text("UnitsAbbr") or None)
-                presentation.set(
-                    decimals=int(decimals) if decimals is not None and 0 <= decimals <= _MOST_DECIMALS else None
-                )
-                block.add(presentation.set(min=each.number("MinValue"), max=each.number("MaxValue")))
+                latest.pop(data_type.lower(), None)  # as in OpenDCS, it gives way to a later one
+                latest[data_type.lower()] = data_type, each
+        for data_type, each in latest.values():
+            decimals, abbreviation = each.number("MaxDecimals"), each.text("UnitsAbbr")
+            units.add(abbreviation)
+            presentation = Block("presentation", dataType=data_type, units=abbreviation or None)
+            presentation.set(
+                decimals=int(decimals) if decimals is not None and 0 <= decimals <= _MOST_DECIMALS else None
+            )
+            block.add(presentation.set(min=each.number("MinValue"), max=each.number("MaxValue")))
         yield block
 
 
@@ -76,9 +89,8 @@ def unit_table(lists: Sequence[Node], used: Collection[str], notes: Notes) -> Bl
     for unit in (each for node in lists for each in node.all("EngineeringUnit") if each.attribute("UnitsAbbr")):
         metric = unit.text("Family").lower() == "metric" or None
         table.add(Block("unit", id=unit.attribute("UnitsAbbr"), name=unit.text("Name") or None, metric=metric))
-    if not table.entries and (stock := [spelling for name, spelling in _STOCK_SPELLINGS.items() if name in used]):
-        table.comment("OpenDCS's own spellings. Without them, outputs have `m` and `mm`.")
-        table.add(*(Block("unit", id=spelling, metric=True) for spelling in stock))
+    if not table.entries and (stock := list(_as_opendcs_prints(used))):
+        table.comment("Units as OpenDCS prints them.").add(*stock)
     for converter in (each for node in lists for each in node.all("UnitConverter")):
         source, target = converter.attribute("FromUnitsAbbr"), converter.attribute("ToUnitsAbbr")
         if (formula := formula_of(converter)) is None:
@@ -86,6 +98,17 @@ def unit_table(lists: Sequence[Node], used: Collection[str], notes: Notes) -> Bl
         elif source and target:
             table.add(Block("converter", **{"from": source, "to": target}, **formula))
     return table
+
+
+def _as_opendcs_prints(used: Collection[str]) -> Iterator[Block]:
+    """It prints a full name as its abbreviation, but never one abbreviation for another, as `cfs` for `ft^3/s`."""
+    built_in = Units(())
+    for name, written in {each.lower(): each for each in sorted(used)}.items():
+        ours, is_full_name = built_in.find(written), bool(_FULL_NAME.fullmatch(name))
+        is_other_name = not is_full_name and ours.spelling.lower() != name
+        theirs = ours._replace(spelling=written) if is_other_name else ours
+        if (theirs := _STOCK.get(theirs.spelling.lower(), theirs)) != ours:
+            yield Block("unit", id=theirs.spelling, name=name if is_full_name else None, metric=theirs.metric or None)
 
 
 def data_type_table(lists: Sequence[Node]) -> Block:
