@@ -13,18 +13,22 @@ BAD_CRITERIA = Code("L001", "a search criterion that an LRGS does not have, or a
 _WORD = (r"[!-~]+", "one word")
 _SWITCH = (r"(?i)true|false|yes|no|on|off", "`true` or `false`")
 _FILTER = (r"(?i)[ARO][a-z]*", "`A` to accept, `R` to reject or `O` for only these")
+_OLD_FILTER = (r"(?i)[AROYN][a-z]*", _FILTER[1])  # these also take `Y` and `N`
 _TIMES = {"DRS_SINCE", "DRS_UNTIL", "DAPS_SINCE", "DAPS_UNTIL"}
 _VALUES = {
     "DCP_ADDRESS": _WORD,
     "DCP_NAME": _WORD,
     "NETWORKLIST": _WORD,
     "SOURCE": _WORD,
-    "CHANNEL": (r"[|&]?\d{1,4}", "a number, after `|` to add it to the addresses or `&` to restrict them"),
+    "CHANNEL": (
+        r"[|&]? *\d{1,4}|\d{1,4}-\d{1,4}",
+        "a number, after `|` to add it to the addresses or `&` to restrict them",
+    ),
     "SPACECRAFT": (r"(?i)[EWA][a-z]*", "`E` or `W`"),
     "BAUD": (r"\d+([ ,]+\d+)*", "rates such as `300 1200`"),
-    "DAPS_STATUS": _FILTER,
+    "SEQUENCE": (r"\d+ +\d+", "the first number and the last"),
     "PARITY_ERROR": _FILTER,
-    "RETRANSMITTED": (r"[A-Za-z]+", "`A`, `R` or `O`"),
+    **dict.fromkeys(("DAPS_STATUS", "RETRANSMITTED", "ELECTRONIC_MAIL", "GLOB_BUL", "DCP_BUL"), _OLD_FILTER),
     "ASCENDING_TIME": _SWITCH,
     "RT_SETTLE_DELAY": _SWITCH,
     "SINGLE": _SWITCH,
@@ -34,6 +38,9 @@ _ALIASES = {
     "LRGS_UNTIL": "DRS_UNTIL",
     "NETWORK_LIST": "NETWORKLIST",
     "DCPADDRESS": "DCP_ADDRESS",
+    **{keyword.replace("_", ""): keyword for keyword in _TIMES},
+    "LRGSSINCE": "DRS_SINCE",
+    "LRGSUNTIL": "DRS_UNTIL",
 }
 _LINE = re.compile(r"^[^\S\n]*([^#\s:][^:\n]*?)[^\S\n]*(?::[^\S\n]*(.*?))?[^\S\n]*$", re.MULTILINE)
 _ONE: dict[str, Any] = {"type": ["string", "integer", "boolean"]}
@@ -70,7 +77,9 @@ class Criteria(SettingValue):
             elif keyword == "SINGLE":
                 single = text.lower() in ("true", "yes", "on")
             elif keyword != "ASCENDING_TIME":  # always asked for, since going on after a break depends on it
-                lines.append(f"{keyword}: {' '.join(text.split())}")
+                words = " ".join(text.split())
+                is_letter = _VALUES.get(keyword) in (_FILTER, _OLD_FILTER)  # the server takes only a capital
+                lines.append(f"{keyword}: {words[0].upper() if is_letter else words}")
         return cls(tuple(lines), times.get("DRS_SINCE"), times.get("DRS_UNTIL"), single)
 
 

@@ -124,6 +124,14 @@ def test_lists_and_criteria_go_to_the_server(bench, lrgs):
     assert (search["CHANNEL"], len(search["NETWORKLIST"])) == (["&49", "51"], 3)
 
 
+def test_the_older_forms_of_criteria_are_taken(bench, lrgs):
+    lrgs.add(goes(0, NOW))
+    bench.start(text(lrgs, 'criteria = "DAPS_STATUS: no\\nGLOB_BUL: Y\\nCHANNEL: 40-49\\nPARITY_ERROR: reject"'))
+    wait_for(bench, [0])
+    expected = {"DAPS_STATUS": ["N"], "GLOB_BUL": ["Y"], "CHANNEL": ["40-49"], "PARITY_ERROR": ["R"]}
+    assert {keyword: lrgs.searches[0][keyword] for keyword in expected} == expected
+
+
 def test_a_criteria_file_is_read_as_people_save_it(bench, lrgs):
     lines = "\ufeff# mine\r\n\r\n  lrgs_since : now - 3 hours \r\nSingle: true\r\nDAPS_STATUS:R\r\n"
     (bench.folder / "basin.sc").write_bytes(lines.encode())
