@@ -75,6 +75,18 @@ class Pattern:
 
         return replace
 
+    def java_replacer(self, replacement: str, *, count: int = 0) -> Callable[[str], str]:
+        """In Java, a backslash may stand before any character, and `${name}` is a named group."""
+
+        def standard(found: re.Match[str]) -> str:
+            if found[1]:
+                return found[0] if found[1] in "\\$" else found[1]
+            if found[2] not in self._compiled.groupindex:
+                raise Fault("FORX0004", f"{quoted(self.written)} has no group named `{found[2]}`")
+            return f"${self._compiled.groupindex[found[2]]}"
+
+        return self.replacer(re.sub(r"(?s)\\(.)|\$\{(\w+)\}", standard, replacement), count=count)
+
     def _reference(self, found: Any) -> str:
         if not (digits := found[1]):
             return "$" if found[0] == "\\$" else "\\\\"

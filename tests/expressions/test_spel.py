@@ -34,6 +34,7 @@ CASES = {
     "{@.tags.![#this + #root.envelope.payload.n], {a: 1, b: 2}.?[value > 1]}": [["a7", "b7"], {"b": 2}],
     "@.name.trim().toUpperCase().replace('P', 'p').substring(0, 4).concat(1)": "pUMp1",
     "{'a,b,,'.split(','), 'a1b22'.replaceAll('(\\d+)', '<$1>'), 'ab'.indexOf('b')}": [["a", "b"], "a<1>b<22>", 1],
+    "{'a,b'.replaceAll(',', '\\.\\$'), 'ab'.replaceFirst('(?<one>a)', '${one}!')}": ["a.$b", "a!b"],
     "{@.tags.size, @.name.length, @.tags.empty, 'a,b'.split(',').length, {size: 9}.size, @.size}": [
         2,
         8,

@@ -99,8 +99,8 @@ METHODS: dict[str, list[Overload]] = {
     "charAt": _on_text("i", STRING, lambda text, index: _slice(text, index, index + 1)),
     "substring": _on_text("i", STRING, _substring) + _on_text("ii", STRING, _substring),
     "replace": _on_text("ss", STRING, _replace),
-    "replaceAll": _on_text("ps", STRING, lambda text, pattern, new: pattern.replacer(new)(text)),
-    "replaceFirst": _on_text("ps", STRING, lambda text, pattern, new: pattern.replacer(new, count=1)(text)),
+    "replaceAll": _on_text("ps", STRING, lambda text, pattern, new: pattern.java_replacer(new)(text)),
+    "replaceFirst": _on_text("ps", STRING, lambda text, pattern, new: pattern.java_replacer(new, count=1)(text)),
     "matches": _on_text("p", BOOLEAN, lambda text, pattern: pattern.matches_all(text)),
     "split": _on_text("p", DATA, _split) + _on_text("pi", DATA, _split),
     "contains": _on_text("s", BOOLEAN, str.__contains__, "{1} in {0}")
