@@ -79,6 +79,9 @@ class XmlParser:
             raise PermanentError(f"not valid XML at line {error.lineno}, column {error.offset + 1}: {reason}") from None
         except (LookupError, ValueError):
             raise PermanentError("the XML is in a character set that cannot be read; use UTF-8") from None
+        finally:
+            if last:  # its handlers refer to us, so its buffers would wait for the garbage collector
+                del self._parser
 
     def take(self) -> list[tuple[int, Any]]:
         """The documents completed since the last call, each with the line on which it starts."""

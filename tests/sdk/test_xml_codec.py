@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -77,3 +79,13 @@ texts = st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_character
 def test_any_text_stays_text(name, text, attribute):
     element = {"_attributes": {"k": attribute + "\n\t"}, "_text": text}
     assert list(parse_xml(to_xml({f"e{name}": element})).values()) == [element]
+
+
+def test_a_parsed_document_leaves_nothing_for_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        parse_xml("<a><b>1</b></a>")
+        assert not any(isinstance(each, XmlParser) for each in gc.get_objects())
+    finally:
+        gc.enable()
