@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flowlang.diagnostics import Code, Diagnostic, Mistake, SourceFile, Span, Text, codes
 from flowlang.plan.drivers import how_to_install, is_installed
@@ -25,6 +25,7 @@ class PlanChecker:
         self._diagnostics = diagnostics
         self._checked: set[int] = set()
         self._current: Settings | None = None
+        self._in_flows: dict[type, list[tuple[FlowSpec, Any]]] = {}
         self._missing_extras: set[str] = set()
 
     def check(self, settings: Settings) -> None:
@@ -62,6 +63,11 @@ class PlanChecker:
 
     def flows(self) -> Sequence[FlowSpec]:
         return self.all_flows
+
+    def in_flows(self, kind: type[T]) -> Sequence[tuple[FlowSpec, T]]:
+        if kind not in self._in_flows:
+            self._in_flows[kind] = [(flow, each) for flow in self.all_flows for each in flow.find(kind)]
+        return self._in_flows[kind]
 
     def definitions(self, kind: type[D]) -> Sequence[D]:
         found = [definition for definition in self.all_definitions if isinstance(definition, kind)]

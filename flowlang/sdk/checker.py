@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from flowlang.sdk.specs import DefinitionSpec, FlowSpec
 
 D = TypeVar("D", bound="DefinitionSpec")
+T = TypeVar("T")
 
 
 class Checker(Protocol):
@@ -19,6 +20,9 @@ class Checker(Protocol):
 
     def flows(self) -> "Sequence[FlowSpec]":
         """Every loaded flow, to find a clash between two of them. Only in `check`."""
+
+    def in_flows(self, kind: type[T]) -> "Sequence[tuple[FlowSpec, T]]":
+        """Each block of one type in any loaded flow, with its flow. Only in `check`."""
 
     def report(self, code: Code, message: str, span: Span, help: str | None = None) -> None:
         """Record a mistake and go on. Raising `Mistake` records one and ends the check."""

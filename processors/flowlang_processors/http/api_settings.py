@@ -49,26 +49,35 @@ class ServerSettings(ListenerSettings):
 
     def check(self, checker: Checker) -> None:
         super().check(checker)
-        paths = self.paths(checker.flow.id if checker.flow else "")
-        for flow in checker.flows():
-            for other in flow.find(ServerSettings):
-                if other is self:
-                    return  # each pair is reported once, at the later of the two
-                if other.port == self.port:
-                    with suppress(Mistake):  # the other's own check reports it
-                        self._check_sharing(checker, paths, other, flow.id)
+        paths = self._paths_by_shape(checker.flow.id if checker.flow else "")
+        for flow, other in checker.in_flows(ServerSettings):
+            if other is self:
+                return  # each pair is reported once, at the later of the two
+            if other.port == self.port:
+                with suppress(Mistake):  # the other's own check reports it
+                    self._check_sharing(checker, paths, other, flow.id)
 
-    def _check_sharing(self, checker: Checker, paths: list[str], other: "ServerSettings", other_id: str) -> None:
-        theirs = {PathPattern(path).shape for path in other.paths(other_id)}
-        hosts = {each.host.lower().replace("localhost", "127.0.0.1") for each in (self, other)}
-        if len(hosts) > 1 or other.tls != self.tls:
-            attribute, name = ("host", "`host`") if len(hosts) > 1 else ("tls", "TLS")
+    def _paths_by_shape(self, flow_id: str) -> dict[str, str]:
+        """Kept, since every later listener on the port asks."""
+        if "_shapes" not in vars(self):
+            self._shapes = {PathPattern(path).shape: path for path in self.paths(flow_id)}
+        return self._shapes
+
+    def _check_sharing(self, checker: Checker, paths: dict[str, str], other: "ServerSettings", other_id: str) -> None:
+        theirs = other._paths_by_shape(other_id)
+        hosts_differ = other.host != self.host and _plain_host(other.host) != _plain_host(self.host)
+        if hosts_differ or other.tls != self.tls:
+            attribute, name = ("host", "`host`") if hosts_differ else ("tls", "TLS")
             message = f"the flow `{other_id}` also listens on port {self.port}, with a different {name}"
             help = f"make it the same as at {other.span}, or choose another port"
             checker.report(PORT_DISAGREEMENT, message, self.span_of(attribute), help)
-        elif taken := [path for path in paths if PathPattern(path).shape in theirs]:
+        elif taken := [path for shape, path in paths.items() if shape in theirs]:
             message = f"the flow `{other_id}` already serves `{taken[0]}` on port {self.port}"
             checker.report(PATH_TAKEN, message, self.span_of("path"), f"see {other.span}; choose another path or port")
+
+
+def _plain_host(host: str) -> str:
+    return host.lower().replace("localhost", "127.0.0.1")
 
 
 class ApiSettings(SourceSpec, ServerSettings):

@@ -33,7 +33,7 @@ class MqttSettings(BrokerSettings):
         if self.client_id is None:
             return
         self.check_name(checker, "client id", self.client_id, text_fault, self.span_of("client_id"))
-        connectors = (other for flow in checker.flows() for other in flow.find(MqttSettings))
+        connectors = (other for _, other in checker.in_flows(MqttSettings))
         rival = next((other for other in connectors if other is self or self._clashes_with(other)), self)
         if rival is not self:
             message = f"the client id `{self.client_id}` is also used at {rival.span_of('client_id')}"

@@ -54,7 +54,7 @@ class ProductRequest(DefinitionSpec):
     def check(self, checker: Checker) -> None:
         if self.elevation is not None and self.elevation_angle is not None:
             checker.report(codes.CONFLICT, "give `elevation` or `elevationAngle`", self.span_of("elevation_angle"))
-        products = [output.product for flow in checker.flows() for output in flow.find(Output)]
+        products = [output.product for _, output in checker.in_flows(Output)]
         if self.product not in products:
             message = f"no task has the output `{self.product}`"
             checker.report(codes.UNKNOWN_REFERENCE, message, self.span_of("product"), suggest(self.product, products))
