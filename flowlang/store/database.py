@@ -71,6 +71,7 @@ class Database:
             self._connection.close()
 
     def _prepare(self, durable: bool) -> None:
+        self.query(f"pragma synchronous = {'full' if durable else 'off'}")
         if self._is_new():
             self.query("pragma auto_vacuum = incremental")
             self._switch_to_wal()
@@ -81,7 +82,6 @@ class Database:
                     connection.execute(f"pragma application_id = {_APPLICATION_ID}")
                     connection.execute(f"pragma user_version = {FORMAT_VERSION}")
         self._switch_to_wal()  # a copy, such as a backup, is not in that mode
-        self.query(f"pragma synchronous = {'full' if durable else 'off'}")
         self.query(f"pragma journal_size_limit = {64 * 2**20}")
 
     def _is_new(self) -> bool:

@@ -31,6 +31,7 @@ from flowlang.sdk import (
     TransientError,
 )
 from flowlang.sdk.processor import Origin
+from flowlang.store.sqlite import SqliteStore
 
 _MOST_PAUSES_SKIPPED = 100_000
 
@@ -63,7 +64,7 @@ class StandInEngine(Engine):
     """Each processor is built, for its kind and its decoder. One that is replaced is never opened."""
 
     def __init__(self, state: Path, clock: Clock) -> None:
-        super().__init__(Options(state), clock)
+        super().__init__(Options(state), clock, SqliteStore(state, durable=False))
         self.origins: dict[str, Origin] = {}
         """Each flow's real source."""
         self.destinations: dict[tuple[str, str], Destination] = {}
