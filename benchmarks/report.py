@@ -7,6 +7,7 @@ from benchmarks.harness import Cost, Peer, Result
 _TOO_STEEP = 15
 """Ten times the input may cost this many times as much, beyond start-up."""
 _NOISE_SECONDS, _NOISE_MEGABYTES = 0.1, 30
+_SHORTEST_SECONDS = 0.05
 _GAP = 1.25
 
 
@@ -27,7 +28,7 @@ def growth(result: Result, clock: str) -> str:
 
 def _work(costs: Sequence[Cost], clock: str) -> float:
     """The seconds that the largest size adds to the one before, which leaves out starting and warming up."""
-    return max(getattr(costs[-1], clock) - getattr(costs[-2], clock), 0.001)
+    return max(getattr(costs[-1], clock) - getattr(costs[-2], clock), _SHORTEST_SECONDS)
 
 
 def ratio(result: Result, clock: str) -> float | None:
@@ -35,7 +36,7 @@ def ratio(result: Result, clock: str) -> float | None:
 
 
 def _rate(result: Result, costs: Sequence[Cost], clock: str) -> str:
-    if len(costs) < 2:
+    if len(costs) < 2 or _work(costs, clock) == _SHORTEST_SECONDS:
         return ""
     before, last = result.case.sizes[len(costs) - 2 : len(costs)]
     return f"{float(f'{(last - before) / _work(costs, clock):.3g}'):,.0f}"
@@ -57,6 +58,7 @@ def report(results: Sequence[Result], failures: Mapping[str, str], clock: str) -
     yield f"Times are {'CPU ' * (clock == 'cpu')}seconds of the whole process, for an input of 1, the usual one, and"
     yield "ten times that. A rate and a ratio are of what the last size adds to the one before, so they leave out"
     yield "start-up. The ratio is flowlang's time over the peer's: below 1, flowlang is quicker."
+    yield f"A difference under {_SHORTEST_SECONDS} s gives no rate, and counts as that much in a ratio."
     heads = "Case", "Usual size", "Seconds", "Peak MB", "A second", "Peer's seconds", "Ratio", "Grows too fast"
     yield from _table("Every case", heads, (row(result, clock) for result in results))
     compared = [(times, result) for result in results if (times := ratio(result, clock))]

@@ -106,4 +106,4 @@ def family(system, written, looked_up):
     ]
 
 
-CASES = [*family("SQLite", 50_000, 20_000), *family("PostgreSQL", 15_000, 5000)]
+CASES = [*family("SQLite", 30_000, 20_000), *family("PostgreSQL", 15_000, 5000)]

@@ -4,14 +4,16 @@ import time
 
 from benchmarks.cases.goes import CODES, SHAPES, address, config, messages, platform_table
 from benchmarks.harness import Case
-from benchmarks.inputs import pieces, writing
+from benchmarks.inputs import START, pieces, writing
 from benchmarks.peers import script
 from flowlang_processors.opendcs.formats import OutputFormat
-from support.lrgs import Lrgs, TcpServer
+from support.lrgs import Lrgs, TcpServer, goes
 
 INTERPRETED = "a loop would not interpret DECODES"
+SPEAKS_DDS = "a loop would need a DDS client"
 SOURCE = 'readFiles { id = "messages"; path = "in" }\n'
 BINARY = {"in": messages("binary"), "platforms.csv": platform_table()}
+UNDECODED = {"in": pieces(lambda rng, n: goes(rng.randbytes(55).hex(), START + n, address(n % 200)) + b"\n")}
 PRINT = '\nprintText { id = "print" }'
 CUT = """
     {}
@@ -72,7 +74,7 @@ def lrgs(trial):
 
 
 def source(name, flow, peer, **details):
-    return Case(name, 10_000, flow + PRINT, BINARY, peer, **details)
+    return Case(name, 30_000, flow + PRINT, UNDECODED, peer, **details)
 
 
 def platform_blocks(size):
@@ -105,24 +107,24 @@ TABLE = {"platforms.csv": lambda path, size: path.write_text(platform_table(size
 FROM_FILE = script(CUT.format('stream = open("in", "rb")'))
 FROM_WEB = 'import http.client; (web := http.client.HTTPConnection("127.0.0.1", <server>)).request("GET", "/")'
 CASES = [
-    *(routing(f"DECODES, {shape}", 3000, shape, "outputFormat = SHEF", writing("TEXT")) for shape in SHAPES),
+    *(routing(f"DECODES, {shape}", 5000, shape, "outputFormat = SHEF", writing("TEXT")) for shape in SHAPES),
     *(
-        routing(f"routingSpec to {each.name}", 3000, "binary", f"outputFormat = {each.name}")
+        routing(f"routingSpec to {each.name}", 2000, "binary", f"outputFormat = {each.name}")
         for each in OutputFormat
         if each is not OutputFormat.SHEF
     ),
     routing("writeTimeSeries", 1000, "binary", "", 'writeTimeSeries { id = "store"; url = "sqlite:///samples.db" }'),
     Case(
         "decodeMessages, formatSamples, with units and lists",
-        3000,
+        5000,
         config("binary") + DEFINITIONS + PRINT,
         BINARY | {"basin.nl": "".join(f"{address(index)}\n" for index in range(150))},
         INTERPRETED,
     ),
     source("readMessages", FILES, FROM_FILE),
     source("roundRobinGroup", f'roundRobinGroup {{ id = "all"\n{FILES} }}', FROM_FILE),
-    source("receiveFromLrgs", LRGS.replace(" }", f"; {SINCE} }}"), "DDS has no Python client", prepare=lrgs),
-    source("hotBackupGroup", f'hotBackupGroup {{ id = "best"; {SINCE}\n{LRGS}\n{FILES} }}', "as above", prepare=lrgs),
+    source("receiveFromLrgs", LRGS.replace(" }", f"; {SINCE} }}"), SPEAKS_DDS, prepare=lrgs),
+    source("hotBackupGroup", f'hotBackupGroup {{ id = "best"; {SINCE}\n{LRGS}\n{FILES} }}', SPEAKS_DDS, prepare=lrgs),
     source(
         "receiveFromSocket",
         'receiveFromSocket { id = "dish"; host = "127.0.0.1"; port = <server>; quietSeconds = 0.2 }',

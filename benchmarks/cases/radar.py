@@ -8,7 +8,6 @@ from functools import cache
 
 from benchmarks.harness import Case
 from benchmarks.inputs import READ, READ_FOLDER, START, flows, folder_of, json_lines, pieces
-from benchmarks.peers import loop
 from flowlang.sdk import iso_time
 
 TASKS = "tasks in step, each in its own process"
@@ -63,11 +62,11 @@ def example(name, usual, given, path):
 VOLUMES = {"in": folder_of(volume)}
 rain = json_lines(lambda rng, n: {"time": iso_time(START + 300 * n), "mm": [rng.randrange(90) / 10 for _ in range(6)]})
 CASES = [
-    example("radar, three products", 2, VOLUMES, "in"),
+    example("radar, three products", 3, VOLUMES, "in"),
     *([example("radar, a real volume", 0, {}, os.environ["LEVEL2_FILE"])] if "LEVEL2_FILE" in os.environ else []),
     Case(
         "parseNexrad",
-        2,
+        3,
         READ_FOLDER + 'parseNexrad { id = "parse" }\nsetPayload { id = "angle"; source = "envelope.payload.angle" }',
         VOLUMES,
         "no loop reads Level II",
@@ -82,7 +81,7 @@ CASES = [
     ),
     Case(
         *("task in Python", 300, PYTHON_TASK, {"in": rain, "count.py": BODY}),
-        loop('m = sum(mm > 0.5 for mm in m["mm"])', name="loop, in one process with nothing on disk"),
+        TASKS,
         "volumes",
     ),
     Case(

@@ -68,7 +68,7 @@ def plant(trial):
 
 CASES = [
     Case(
-        *("receiveFromHabitat, a snapshot", 50_000, RECEIVER, SNAPSHOT, OWN_PROTOCOL, "points"),
+        *("receiveFromHabitat, a snapshot", 20_000, RECEIVER, SNAPSHOT, OWN_PROTOCOL, "points"),
         prepare=simulate,
         says="1 read",
         holds=True,
@@ -92,7 +92,7 @@ CASES = [
     ),
     Case(
         "receiveFromOpcUa",
-        200,
+        500,
         'receiveFromOpcUa { id = "plant"; endpoint("<url>"); opcTagList(File("tags").readText()) }\n' + FLATTEN,
         {"tags": pieces(lambda _, n: b"ns=2;s=Feeder%d.kW\n" % n)},
         script(SUBSCRIBE),

@@ -1,5 +1,6 @@
 """The general steps. Each flow reads JSON lines from a file and prints its results; `no step` shows what those cost."""
 
+import sys
 import time
 
 from benchmarks.harness import Case
@@ -8,6 +9,7 @@ from benchmarks.peers import loop, script
 
 QUEUE = 'handoff { id = "queue" }'
 PASS_ON = 'distribute { id = "send"; flowId("second") }'
+ZSTD_PACKAGE = "compression" if sys.version_info >= (3, 14) else "backports"
 FORGETFUL = "loop, with nothing on disk"
 BASINS = "basin,river\n" + "".join(f"b{n},River {n}\n" for n in range(1000))
 SCHEMA = '{"required": ["station"], "properties": {"level": {"type": "number", "minimum": 0}}}'
@@ -39,6 +41,11 @@ RUN = """
     done = subprocess.run(["true"], capture_output=True, text=True)
     m = {"exitCode": done.returncode, "output": done.stdout, "errors": done.stderr}
 """
+THROUGH_CODEC = "m = codec.decompress(codec.compress(encode(m))).decode()"
+THROUGH_ZIP = """
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive: archive.writestr("m", encode(m))
+    m = zipfile.ZipFile(packed).read("m").decode()
+"""
 PIPE = """
     import subprocess
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as program:
@@ -52,11 +59,10 @@ def step(name, usual, steps, peer, second="", **details):
     )
 
 
-def packing(format, usual, module):
+def packing(format, usual, body, before):
     steps = f"""compress {{ id = "pack"; format = {format} }}
         decompress {{ id = "unpack"; stringConversionCharacterSet = "UTF-8" }}"""
-    peer = loop("m = codec.decompress(codec.compress(encode(m))).decode()", f"{module} as codec")
-    return step(f"compress, decompress: {format}", usual, steps, peer)
+    return step(f"compress, decompress: {format}", usual, steps, loop(body, before))
 
 
 def aggregating(name, key_expr, key, size):
@@ -156,7 +162,9 @@ CASES = [
             pattern = "yyyy-MM-dd HH:mm:ss"; timeZone = "Europe/Berlin" }""",
         loop(TO_UTC, 'from datetime import UTC, datetime; import zoneinfo; zone = zoneinfo.ZoneInfo("Europe/Berlin")'),
     ),
-    packing("GZIP", 10_000, "import gzip"),
+    packing("GZIP", 5000, THROUGH_CODEC, "import gzip as codec"),
+    packing("ZSTD", 5000, THROUGH_CODEC, f"from {ZSTD_PACKAGE} import zstd as codec"),
+    packing("ZIP", 2000, THROUGH_ZIP, "import io, zipfile"),
     step(
         "deduplicate",
         30_000,

@@ -88,7 +88,7 @@ def alone(command, says=""):
 
 CASES = [
     on_flows("validate a.flow", 30),
-    on_flows("fmt a.flow", 30),
+    on_flows("fmt a.flow", 100),
     on_flows("graph a.flow", 30, says="flow-0"),
     on_flows("test a.flow", 20, TEST, head=FLOW.replace("@", "0"), unit="tests", says="{size:,} passed"),
     on_flows("lsp", 10, name=f"flow lsp, {len(TYPED)} keystrokes", measure=typing),
