@@ -45,7 +45,7 @@ def test_a_full_buffer_asks_the_sender_to_come_back(bench):
     ("arguments", "status", "words"),
     [
         ({"body": b'{"a": }', "headers": JSON}, 400, "not valid JSON: invalid character at column 7"),
-        ({"body": b"", "headers": JSON}, 400, "it ends too soon"),
+        ({"body": b"", "headers": JSON}, 400, "it is empty"),
         ({"body": b"1" * 1001}, 413, "limit of 1,000 bytes"),
         ({"body": gzip.compress(bytes(10**5)), "headers": {"Content-Encoding": "gzip"}}, 413, "unpacked body"),
         ({"body": gzip.compress(b"1")[:-1], "headers": {"Content-Encoding": "gzip"}}, 400, "not one complete"),
