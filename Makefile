@@ -15,8 +15,9 @@ lint: .venv/has-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+# Some cases, or a copy of the report: make bench BENCH="steps lookupFromDatabase --out report.md"
 bench: .venv/has-dev
-	$(BIN)/python -m benchmarks $(BENCH)
+	@$(BIN)/python -m benchmarks $(BENCH)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "flowlang needs Python 3.11 or newer: make PYTHON=python3.12")'

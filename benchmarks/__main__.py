@@ -10,6 +10,8 @@ import argparse
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,18 @@ _MOST_SECONDS_FOR_A_CASE = 400
 
 def _give_up(*_: object) -> None:
     pytest.fail(f"it took more than {_MOST_SECONDS_FOR_A_CASE} s")
+
+
+@contextmanager
+def _noting_failure(name: str, failures: dict[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:  # noqa: BLE001 (the others go on)
+        reason = str(error) or repr(error)
+        print(f"{name} failed: {reason}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        failures[name] = " ".join(reason.replace("|", " ").split())[:200]
+    finally:
+        signal.alarm(0)
 
 
 def _measure(case: Case, workshop: Workshop, options: argparse.Namespace) -> Result:
@@ -58,19 +72,14 @@ def main() -> int | str:
         return 0
     signal.signal(signal.SIGALRM, _give_up)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    results, failures, text = [], {}, ""
-    for cases in chosen.values():
-        with Workshop() as workshop:
+    results, failures, text = [], dict[str, str](), ""
+    for family, cases in chosen.items():
+        with _noting_failure(f"the end of {family}", failures), Workshop() as workshop:
             for case in cases:
-                signal.alarm(_MOST_SECONDS_FOR_A_CASE)
-                try:
+                with _noting_failure(case.name, failures):
+                    signal.alarm(_MOST_SECONDS_FOR_A_CASE)
                     results.append(_measure(case, workshop, options))
-                    line = row(results[-1], options.clock)
-                except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:  # noqa: BLE001
-                    line = "\n".join([f"{case.name} failed: {error!s}", *getattr(error, "__notes__", ())])
-                    failures[case.name] = " ".join((str(error) or repr(error)).replace("|", " ").split())[:200]
-                signal.alarm(0)
-                print(f"{time.monotonic() - began:4.0f} s {line}", file=sys.stderr)
+                    print(f"{time.monotonic() - began:4.0f} s {row(results[-1], options.clock)}", file=sys.stderr)
                 text = "\n".join(report(results, failures, options.clock)) + "\n"
                 if options.out:
                     options.out.write_text(text)

@@ -107,7 +107,10 @@ CASES = [
     convert("XML", "JSON_LINES", 20_000, document, script(FROM_XML), settings='recordElement = "reading"'),
     convert("LINES", "LINES", 150_000, readings, script(COPY_LINES), unit="lines"),
     convert(
-        *("DELIMITED", "BYTES", 150_000, pieces(lambda rng, n: b"\x02%s\x03" % reading(rng, n))),
+        "DELIMITED",
+        "BYTES",
+        150_000,
+        pieces(lambda rng, n: b"\x02%s\x03" % reading(rng, n)),
         script(CUT, "loop, all in memory"),
         settings='startDelimiter = "\\u0002"; endDelimiter = "\\u0003"',
     ),

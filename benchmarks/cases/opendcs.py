@@ -109,11 +109,11 @@ FROM_WEB = 'import http.client; (web := http.client.HTTPConnection("127.0.0.1", 
 CASES = [
     *(routing(f"DECODES, {shape}", 5000, shape, "outputFormat = SHEF", writing("TEXT")) for shape in SHAPES),
     *(
-        routing(f"routingSpec to {each.name}", 2000, "binary", f"outputFormat = {each.name}")
+        routing(f"routingSpec to {each.name}", 3000, "binary", f"outputFormat = {each.name}")
         for each in OutputFormat
         if each is not OutputFormat.SHEF
     ),
-    routing("writeTimeSeries", 1000, "binary", "", 'writeTimeSeries { id = "store"; url = "sqlite:///samples.db" }'),
+    routing("writeTimeSeries", 2000, "binary", "", 'writeTimeSeries { id = "store"; url = "sqlite:///samples.db" }'),
     Case(
         "decodeMessages, formatSamples, with units and lists",
         5000,
@@ -141,12 +141,16 @@ CASES = [
     checking("flow validate, loadPlatforms", 5000, config("binary"), TABLE),
     checking("flow validate, site and platform blocks", 100, platform_blocks, {"platforms.csv": platform_table()}),
     checking(
-        *("flow decode", 5000, config("binary")),
+        "flow decode",
+        5000,
+        config("binary"),
         TABLE | {"message": lambda path, _: messages("binary")(path, 1)},
         "decode a.flow message --site ST0000 --trace",
     ),
     checking(
-        *("flow import", 100, ""),
+        "flow import",
+        100,
+        "",
         {"in": pieces(exported_platform, b"<Database>", b"</Database>")},
         "import opendcs in --out out",
         "wrote {size:,} platform",

@@ -95,7 +95,12 @@ CASES = [
     on_flows("top --once --interval 0.1s", 10, HOURLY, says="flow-0", prepare=run_beside),
     Case("flow tap", 100, BUSY, {}, TOOL, command="tap a.many -n <size> --rate 100000", prepare=run_beside, says="\n"),
     Case(
-        *("flow eval", 50_000, "", READINGS, loop('m = m["station"].upper()'), "lines"),
+        "flow eval",
+        50_000,
+        "",
+        READINGS,
+        loop('m = m["station"].upper()'),
+        "lines",
         command="eval upper-case(#input.payload.station) in",
         says="STATION-000",
     ),
