@@ -82,9 +82,8 @@ class LinesEncoder(Encoder):
     def encode(self, payloads: Sequence[Any], layout: Layout, *, as_lines: bool) -> tuple[bytes, Layout]:
         if self.charset == "utf-8":
             with suppress(TypeError, UnicodeError):  # they are not all plain text
-                text = "\n".join([*payloads, ""])
-                if "\n\n" not in text:  # so none has its own line feed at its end
-                    return text.encode(), layout
+                if "\n" not in "".join(payloads):
+                    return "\n".join([*payloads, ""]).encode(), layout
         lines = map(self.to_text, payloads)
         return b"".join([line if line[-1:] == b"\n" else line + b"\n" for line in lines]), layout
 
