@@ -7,6 +7,7 @@ cache folder on first use.
 """
 
 import argparse
+import compileall
 import signal
 import sys
 import time
@@ -19,6 +20,7 @@ import pytest
 from benchmarks.cases import FAMILIES
 from benchmarks.harness import Case, Cost, Result, Workshop, run
 from benchmarks.report import growth, report, row
+from support.command import ROOT
 
 _MOST_SECONDS_FOR_A_CASE = 400
 
@@ -70,6 +72,8 @@ def main() -> int | str:
     if options.list:
         print(*(f"{family}: {case.name}" for family, cases in chosen.items() for case in cases), sep="\n")
         return 0
+    for folder in ("flowlang", "processors", "grammar"):  # as an install does, even under PYTHONDONTWRITEBYTECODE
+        compileall.compile_dir(ROOT / folder, quiet=2)
     signal.signal(signal.SIGALRM, _give_up)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     results, failures, text = [], dict[str, str](), ""

@@ -16,14 +16,19 @@ def growth(result: Result, clock: str) -> str:
     if len(result.ours) < 3:
         return ""
     found = []
-    small, usual, large = (getattr(cost, clock) for cost in result.ours)
-    if (factor := (large - small) / max(usual - small, _NOISE_SECONDS)) > _TOO_STEEP:
-        found.append(f"time x{factor:.0f}")
+    if (factor := _steepness(result.ours, clock)) > _TOO_STEEP:
+        theirs = _steepness(result.theirs, clock) if result.theirs else 0
+        found.append(f"time x{factor:.0f}" + f" (the peer's x{theirs:.0f})" * (theirs > _TOO_STEEP))
     small, usual, large = (cost.megabytes for cost in result.ours)
     allowed = small + _TOO_STEEP * (usual - small) if result.case.holds else 1.5 * usual
     if large > allowed + _NOISE_MEGABYTES:
         found.append(f"memory +{large - usual:.0f} MB")
     return ", ".join(found)
+
+
+def _steepness(costs: Sequence[Cost], clock: str) -> float:
+    small, usual, large = (getattr(cost, clock) for cost in costs)
+    return (large - small) / max(usual - small, _NOISE_SECONDS)
 
 
 def _work(costs: Sequence[Cost], clock: str) -> float:
