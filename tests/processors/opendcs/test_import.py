@@ -263,3 +263,14 @@ def test_a_variable_sensor_keeps_its_interval(tmp_path):
     text = converted(tmp_path, platform(1).replace(">F<", ">V<")).files["configs.flow"]
     assert "RecordingMode.VARIABLE" in text
     assert "intervalSeconds = 900" in text
+
+
+def test_variables_in_an_address_or_a_program_become_parameters(tmp_path):
+    web = source("web", "url=https://example.org/${env.STN}/$REGION?k=${key}&amp;$format=csv&amp;a=$SINCE")
+    text = converted(tmp_path, routing(web, "pipe", "$TOOLS/load -x", spec_property("key", "abc"))).files[
+        "routing.flow"
+    ]
+    assert (
+        '/${env("STN", "STN")}/${param("REGION", "REGION")}?k=${param("key", "abc")}&\\$format=csv&a=\\$SINCE"' in text
+    )
+    assert 'listOf("${param("TOOLS", ".")}/load", "-x")' in text

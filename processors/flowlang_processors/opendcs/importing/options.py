@@ -64,11 +64,28 @@ def path_of(text: str, options: Options, notes: Notes) -> Source:
     """A string in which OpenDCS's variables are parameters."""
     if "$DATE(" in text:
         raise Unconvertible(f"the path `{text}` has `$DATE`")
+    return _with_parameters(text, _VARIABLE.finditer(text), options, notes, is_path=True)
+
+
+def url_of(text: str, options: Options, notes: Notes) -> Source:
+    """As `path_of`, but for the variables that the source fills in, and a name such as `$format` that has no value."""
+
+    def is_parameter(found: re.Match[str]) -> bool:
+        name = found[2] or found[3] or ""
+        is_unset = bool(found[3]) and not name.isupper() and options.get(name) is None
+        return name.upper() not in ("", "MEDIUMID", "SINCE", "UNTIL", "DATE") and not is_unset
+
+    return _with_parameters(text, filter(is_parameter, _VARIABLE.finditer(text)), options, notes, is_path=False)
+
+
+def _with_parameters(
+    text: str, variables: Iterator[re.Match[str]], options: Options, notes: Notes, *, is_path: bool
+) -> Source:
     pieces, position = [], 0
-    for found in _VARIABLE.finditer(text):
+    for found in variables:
         name = found[2] or found[3] or "HOME"
         pieces.append(quoted(text[position : found.start()])[1:-1])
-        position, default = found.end(), "." if text[found.end() :].startswith("/") else name
+        position, default = found.end(), "." if is_path and text[found.end() :].startswith("/") else name
         if found[1] or name == "HOME":
             pieces.append(f"${{env({quoted(name)}, {quoted(default)})}}")
         else:
