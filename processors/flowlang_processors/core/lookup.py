@@ -23,6 +23,7 @@ from flowlang_processors.core.values import as_text, excerpt, plain_key, require
 
 BAD_KEY = Code("C002", "a lookup table's key that is empty, repeated or rounded by a spreadsheet")
 
+_PLAIN_CHARACTERS = str.maketrans("\xa0\uff10\uff11\uff12\uff13\uff14\uff15\uff16\uff17\uff18\uff19", " 0123456789")
 _WHOLE_WITH_FRACTION = re.compile(r"(-?[0-9]+)\.0+")
 
 
@@ -101,10 +102,10 @@ class Lookup(PlacingSpec):
 
 
 def _usual_spelling(key: str) -> str:
-    """Without a no-break space, a detached accent, or the `.0` that tools give a whole number."""
+    """Without a no-break space, a wide digit, a detached accent, or the `.0` that tools give a whole number."""
     if whole := _WHOLE_WITH_FRACTION.fullmatch(key):
         return whole[1]
-    return unicodedata.normalize("NFC", key).replace("\xa0", " ")
+    return unicodedata.normalize("NFC", key).translate(_PLAIN_CHARACTERS)
 
 
 class _RowFinder(Transform):

@@ -95,7 +95,14 @@ def test_editing_only_the_table_reloads_it_and_a_broken_one_changes_nothing(tmp_
 
 
 @pytest.mark.parametrize(
-    ("cell", "key"), [("12.0", 12), ("Mu\u0308hle", "Mühle"), ("Mühle", "Mu\u0308hle"), ("Mill\xa0Race", "Mill Race")]
+    ("cell", "key"),
+    [
+        ("12.0", 12),
+        ("\uff11\uff12", 12),
+        ("Mu\u0308hle", "Mühle"),
+        ("Mühle", "Mu\u0308hle"),
+        ("Mill\xa0Race", "Mill Race"),
+    ],
 )
 def test_a_key_is_found_however_a_tool_spelled_it(bench, cell, key):
     assert start(bench, table=f"site,river\n{cell},Alder\n").send({"site": key}) == [{"site": key, "river": "Alder"}]
