@@ -284,3 +284,7 @@ def test_another_family_can_bring_a_reader_of_its_own(tmp_path):
     reading = Reading(tmp_path / "input", once=True)
     reading.restart(spec_of(ReadFrames, tmp_path / "input", "BYTES", {}))
     assert reading.look() == [b"ab", b"c"]
+
+
+def test_an_empty_row_of_spaced_quotes_is_no_header(tmp_path):
+    assert read(tmp_path, ', ""', "CSV") == ([], [])

@@ -64,7 +64,7 @@ def find_separator(lines: list[str]) -> str:
 def column_names(cells: Iterable[str]) -> list[str]:
     """Trimmed and distinct. A column with no name is named after its place, unless it is at the end."""
     names = [cell.strip() for cell in cells]
-    while not names[-1]:
+    while names and not names[-1]:
         names.pop()
     distinct: dict[str, None] = {}
     for place, name in enumerate(names, 1):

@@ -80,7 +80,9 @@ class CsvReader(LineReader):
             cells = next(csv.reader(text, delimiter=header.separator, skipinitialspace=trim, strict=True))
         except csv.Error:
             raise PermanentError(f"in the header, {_BAD_QUOTE}") from None
-        self.memo.update(columns=self._as_typed(column_names(cells)), separator=header.separator)
+        if not (names := column_names(cells)):  # an empty row, with blanks before its quotes
+            return Records(), header.row.end
+        self.memo.update(columns=self._as_typed(names), separator=header.separator)
         self.memo.update(header=cells, trim=trim)
         notice = f"has its header on line {first + header.row.start}; the lines above it are passed over"
         return Records(notice=notice if header.titles else None), header.row.end
