@@ -82,7 +82,7 @@ def region(name: str) -> tzinfo | None:
 
     try:
         return ZoneInfo(name)
-    except (ValueError, OSError, ZoneInfoNotFoundError):
+    except (ValueError, OSError, RecursionError, ZoneInfoNotFoundError):  # each `/` is a package to import
         return None
 
 

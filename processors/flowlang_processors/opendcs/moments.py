@@ -18,7 +18,7 @@ _UNITS = {"sec": 1, "min": 60, "hour": 3600, "day": DAY, "week": 7 * DAY, "month
 _TERM = rf"(\d{{1,9}})\s*({'|'.join(_UNITS)})[a-z]*\s*"
 _RELATIVE = re.compile(rf"now\s*(?:([+-])\s*((?:{_TERM})+))?")
 _DAY_AND_CLOCK = re.compile(r"(?:(?:(\d{4}|\d\d)[/ ]+)?(\d{1,3})[/ ]+)?([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?")
-_FILE_TIME = re.compile(r"filetime\s*\((.+)\)", re.IGNORECASE)
+_FILE_TIME = re.compile(r"filetime\s*\(([^\0\n]+)\)", re.IGNORECASE)
 _LONGEST = 100 * _YEAR
 
 
@@ -26,7 +26,7 @@ def parse_iso(text: str, zone: tzinfo = UTC) -> float | None:
     """An ISO date or time, which is in `zone` unless it says otherwise."""
     try:
         time = datetime.fromisoformat(text.strip().upper())
-        return (time if time.tzinfo else time.replace(tzinfo=zone)).timestamp()
+        return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         return None
 

@@ -129,3 +129,8 @@ def test_any_instant_written_in_local_time_reads_back(bench):
         assert bench.send(text) == [datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")]
 
     check()
+
+
+def test_a_zone_of_endless_parts_is_unknown(bench):
+    start(bench, "yyyy-MM-dd V").send("2026-01-05 " + "a/" * 5000 + "a")
+    assert "unknown time zone" in bench.errors()[0]

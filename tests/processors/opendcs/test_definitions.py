@@ -100,7 +100,9 @@ def test_since_and_until(text, expected):
     assert iso_time(Moment.parse(text, Path()).at(parse_iso("2025-05-08T09:00")), "minutes") == expected + "Z"
 
 
-@pytest.mark.parametrize("text", ["now - 2", "now - 1 day + 1 hour", "2025/366 00:00", "25:00", "05/08/2025"])
+@pytest.mark.parametrize(
+    "text", ["now - 2", "now - 1 day + 1 hour", "2025/366 00:00", "25:00", "05/08/2025", "filetime(\0)"]
+)
 def test_what_is_no_time(text):
     assert Moment.parse(text, Path()) is None
 
@@ -175,3 +177,8 @@ def test_a_network_list_that_would_silently_match_nothing_is_a_mistake(bench, tm
 def test_network_lists_can_be_joined_with_their_byte_order_marks(bench, tmp_path):
     (tmp_path / "basin.nl").write_text("\ufeffCE10A0F2:A\n\ufeffDD000002:B\n")
     assert bench.load(LIST).plan.definitions[0].ids_in_file() == [(1, "CE10A0F2"), (2, "DD000002")]
+
+
+@pytest.mark.parametrize("text", ["0001-01-01T00:00+02:00", "9999-12-31T23:00-05:00"])
+def test_a_time_whose_offset_takes_it_off_the_calendar_is_no_time(text):
+    assert parse_iso(text) is None
