@@ -134,8 +134,8 @@ class Structure:
                 opener = _Open(self.text[start], start)
                 break
         closer = _CLOSERS[opener.mark]
-        name = re.search(r"(\w*)\s*$", self.text[self._line_start(opener.offset) : opener.offset])
-        message = f"this `{name[1]}` block is never closed" if name and name[1] else "this block is never closed"
+        name = re.search(r"\b(\w++)\s*+$", self.text[self._line_start(opener.offset) : opener.offset])
+        message = f"this `{name[1]}` block is never closed" if name else "this block is never closed"
         if not self.text.rstrip(" }>").endswith("\0"):  # else an unclosed string or comment ran to the end
             self.report(codes.UNCLOSED, message, opener.offset, opener.offset + 1, f"add the `{closer}` that ends it")
         indent = self._indent(opener.offset)
@@ -163,8 +163,8 @@ class Structure:
     def _lacks_value(self, offset: int) -> bool:
         before = self.text[self._boundaries[-1] + 1 : offset]
         swallowed = _BLOCK.match(self.text, offset + 1) and not re.search(r"\bval\s", before)
-        name = re.search(r"(\w+)\s*$", before)
-        if not name or not (swallowed or _NO_VALUE.match(self.text, offset + 1)):
+        is_empty = swallowed or _NO_VALUE.match(self.text, offset + 1)
+        if not is_empty or not (name := re.search(r"\b(\w++)\s*+$", before)):
             return False
         help = "give a value after `=`"
         start = offset - len(before) + name.start()

@@ -128,3 +128,7 @@ def test_what_looks_odd_but_is_valid(text):
 @pytest.mark.parametrize("text", ["a = 1\nb = 2\0\n", "a = 1\nb { c = \0\0\0", "a = 1\n\0b { c = 2 }\n"])
 def test_a_nul_does_not_silently_remove_its_statement(text):
     assert (2, "E001") in places(text)
+
+
+def test_a_very_long_name_does_not_hang_the_parser():
+    assert places("a" * 300_000 + "-= 1") == [(1, "E001")]

@@ -237,3 +237,8 @@ def test_the_verb_takes_folders_and_never_replaces_its_input(folder):
     flow("ftnpp", "x.f", "-s", "source", "-Iinclude", cwd=folder)
     assert "      N = 1" in (folder / "x.f").read_text().splitlines()
     assert "would replace" in flow("ftnpp", "x.f", cwd=folder, code=2).log
+
+
+def test_a_very_long_name_does_not_hang_the_preprocessor(folder):
+    source = "      PARAMETER (A\n" + f"     +{'A' * 60}\n" * 5000 + "     +)\n      END\n"
+    assert convert(folder, source).exit_code == 0

@@ -47,7 +47,7 @@ class Rewriter:
             self._has_implicit_none |= is_first
             return is_first
         if squeezed.startswith("PARAMETER"):
-            self._parameters.update(re.findall(r"([\w$]+)=", squeezed.removeprefix("PARAMETER")))
+            self._parameters.update(re.findall(r"(?<![\w$])([\w$]++)=", squeezed.removeprefix("PARAMETER")))
         if squeezed.startswith("INTEGER*2"):
             self._halfwords.update(NAME.findall(re.sub(r"\(.*?\)|/.*?/", "", squeezed.removeprefix("INTEGER*2"))))
         if not squeezed.startswith("FORMAT(") or "=" in squeezed:
