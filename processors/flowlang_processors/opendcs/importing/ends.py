@@ -12,7 +12,7 @@ import javaproperties
 from flowlang_processors.opendcs.framing import MediumIdSource, ParityCheck
 from flowlang_processors.opendcs.headers import Header
 from flowlang_processors.opendcs.importing.export import Node, Notes
-from flowlang_processors.opendcs.importing.options import Options, Unconvertible, path_of
+from flowlang_processors.opendcs.importing.options import Options, Unconvertible, path_of, url_of
 from flowlang_processors.opendcs.importing.platforms import MEDIUM_TYPES
 from flowlang_processors.opendcs.importing.writing import Block, Source, identifier, quoted
 from flowlang_processors.opendcs.java_time import bad_token
@@ -121,7 +121,8 @@ class Ends:
         if login := re.search(r"://([^/@:]*):([^/]*)@", url):
             key = self._secrets.keep(name, {"userName": unquote(login[1]), "password": unquote(login[2])})
             url = url.replace(login[0], "://", 1)
-        block = self._block("readFromWeb", name, url=url, sinceFormat=options.get("sinceFormat") or None)
+        block = self._block("readFromWeb", name, url=url_of(url, options, self._notes))
+        block.set(sinceFormat=options.get("sinceFormat") or None)
         block.set(sinceTimeZone=options.get("sinceTimeZone") or None, authenticationConfigKey=key)
         block.set(maxRequestsPerMinute=max(options.number("rateLimit") or 0, 0) or None)
         return block.add(self._framing(options, has_files=False))
@@ -198,9 +199,11 @@ class Ends:
             return None
         if kind == "pipe":
             try:
-                return self._block("sendToCommand", "command", command=shlex.split(argument), terminator="")
+                program, *rest = shlex.split(argument)
             except ValueError:
                 raise Unconvertible("its command has a quote that is never closed") from None
+            command = [path_of(program, options, self._notes), *rest]
+            return self._block("sendToCommand", "command", command=command, terminator="")
         if kind in ("file", "directory"):
             block = self._to_file(argument) if kind == "file" else self._to_folder(argument)
             return block.set(format=Source("FileFormat.JSON") if as_json else None)
