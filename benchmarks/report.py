@@ -16,8 +16,8 @@ def growth(result: Result, clock: str) -> str:
     if len(result.ours) < 3:
         return ""
     found = []
-    if (factor := _steepness(result.ours, clock)) > _TOO_STEEP:
-        theirs = _steepness(result.theirs, clock) if result.theirs else 0
+    if (factor := _steepness(result, result.ours, clock)) > _TOO_STEEP:
+        theirs = _steepness(result, result.theirs, clock) if result.theirs else 0
         found.append(f"time x{factor:.0f}" + f" (the peer's x{theirs:.0f})" * (theirs > _TOO_STEEP))
     small, usual, large = (cost.megabytes for cost in result.ours)
     allowed = small + _TOO_STEEP * (usual - small) if result.case.holds else 1.5 * usual
@@ -26,9 +26,11 @@ def growth(result: Result, clock: str) -> str:
     return ", ".join(found)
 
 
-def _steepness(costs: Sequence[Cost], clock: str) -> float:
+def _steepness(result: Result, costs: Sequence[Cost], clock: str) -> float:
+    """10 if the time is in proportion to the input."""
+    least, middle, most = result.case.sizes
     small, usual, large = (getattr(cost, clock) for cost in costs)
-    return (large - small) / max(usual - small, _NOISE_SECONDS)
+    return (large - small) / max(usual - small, _NOISE_SECONDS) * 10 * (middle - least) / (most - least)
 
 
 def _work(costs: Sequence[Cost], clock: str) -> float:

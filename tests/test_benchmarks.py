@@ -40,4 +40,4 @@ def test_a_peer_that_does_another_job_is_found_out():
 )
 def test_growth_is_judged_beyond_start_up(seconds, megabytes, holds, flag):
     costs = [Cost(0.2, 0, 40), Cost(0.5, 0, 50), Cost(seconds, 0, megabytes)]
-    assert growth(Result(Case("job", 10, "", {}, "none", holds=holds), costs, []), "wall") == flag
+    assert growth(Result(Case("job", 1000, "", {}, "none", holds=holds), costs, []), "wall") == flag

@@ -11,7 +11,7 @@ METERS = 1000
 KEYED = 'keyColumns = listOf("meter", "ts")'
 COLUMNS = "meter text, ts bigint, kwh double precision, volts bigint, quality text"
 NUMBERS = "with recursive numbers(n) as (select 0 union all select n + 1 from numbers where n + 1 < {})"
-ROWS = f"select 'm' || (n % {METERS}), 1800000000 + n / {METERS}, n % 977 / 8.0, 228 + n % 5, 'good' from numbers"
+ROWS = f"select 'm' || (n % {METERS}), 1800000000 + n / {METERS}, n % 977 / 8.0, 230, 'good' from numbers"
 
 PLAIN = [f"create table readings ({COLUMNS})"]
 WITH_KEY = [f"create table readings ({COLUMNS}, primary key (meter, ts))"]

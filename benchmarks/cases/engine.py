@@ -69,7 +69,7 @@ CASES = [
         flows(first=ONWARD, second=QUEUE + DOWN),
         READINGS,
         ENGINE,
-        command="run a.flow --once --give-up-after 0.5s",
+        command="run a.flow --once --give-up-after 0.05s",
         exit_code=1,
     ),
     Case(

@@ -68,7 +68,7 @@ def sending(is_web):
 
 def lrgs(trial):
     server = trial.enter_context(Lrgs(password=""))
-    server.per_block = 200
+    server.per_block = 600
     server.add(*(trial.folder / "in").read_bytes().split(b"\n")[:-1], received=time.time() - 60)
     trial.values["server"] = server.port
 
@@ -113,7 +113,7 @@ CASES = [
         for each in OutputFormat
         if each is not OutputFormat.SHEF
     ),
-    routing("writeTimeSeries", 2000, "binary", "", 'writeTimeSeries { id = "store"; url = "sqlite:///samples.db" }'),
+    routing("writeTimeSeries", 3000, "binary", "", 'writeTimeSeries { id = "store"; url = "sqlite:///samples.db" }'),
     Case(
         "decodeMessages, formatSamples, with units and lists",
         5000,

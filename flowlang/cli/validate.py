@@ -20,7 +20,7 @@ def command(paths: tuple[Path, ...], parameters: dict[str, str], as_json: bool) 
     from flowlang.diagnostics import render
     from flowlang.plan.loader import load
 
-    gc.disable()  # loading makes many objects and no garbage, so none need be walked, now or on the way out
+    gc.disable()  # loading makes many objects and little garbage, so none need be walked, now or on the way out
     loaded = load(paths, parameters)
     gc.freeze()
     gc.enable()
