@@ -24,8 +24,6 @@ class Axis:
 
     def degrees(self, value: Any, hemisphere: str = "") -> float:
         """From a number or its text, with a sign or a hemisphere's letter."""
-        if type(value) is float and abs(value) <= self._limit:
-            return round(value, _DECIMAL_PLACES) + 0.0
         if isinstance(value, str):
             digits, letter = self._apart(value, hemisphere)
             if _DECIMAL.fullmatch(digits):
@@ -76,10 +74,8 @@ def time_fields(value: Any, received: float, reader: TimeReader = ISO_READER) ->
     written = value.strip() if isinstance(value, str) else value
     if written is None or written == "":
         raise PermanentError("the time is missing")
-    if type(written) in (int, float):
-        seconds: float = value
-    elif reader is ISO_READER and _DECIMAL.fullmatch(str(written)):
-        seconds = float(written)
+    if type(written) in (int, float) or (reader is ISO_READER and _DECIMAL.fullmatch(str(written))):
+        seconds = float(str(written))
     elif _BARE_DATE.fullmatch(str(written)):
         raise PermanentError(f"the time `{written}` is only a date")
     else:
