@@ -12,7 +12,7 @@ from flowlang.expressions import nodes
 from flowlang.expressions.faults import MAX_DEPTH, InvalidExpression, Problem, as_fault
 from flowlang.expressions.generator import Environment, Generator
 from flowlang.expressions.specialising import write_specialised
-from flowlang.expressions.writer import Value, Writer
+from flowlang.expressions.writer import Writer
 
 STANDALONE = Environment("", None, time.time, lambda fault: fault)
 """For an expression that runs outside any flow."""
@@ -63,9 +63,9 @@ class Program:
         return run
 
     def inline(
-        self, environment: Environment, prefix: str, record: Mapping[str, str] | None, use: Use, drop: object
+        self, environment: Environment, prefix: str, record: Mapping[str, str] | None, use: Use
     ) -> tuple[list[ast.stmt], dict[str, object]]:
-        """Statements that assign `payload` (`drop` to filter it out) or `pieces`, and the globals that they need.
+        """Statements that assign `payload` or `pieces`, or `continue` to filter out, and the globals that they need.
 
         Line numbers mean nothing in another's function, so a failing message runs again in ours to learn the place.
         """
@@ -80,7 +80,14 @@ class Program:
             writer.line(f"try: pass\nexcept {writer.refer(Exception)}: {result.code} = {call}").body = body
         else:
             result = writer.assign(call, self.shape)
-        writer.line(_delivery(writer, result, use, writer.refer(drop)))
+        if use == "split":
+            writer.line(f"pieces = {writer.as_list(result)}")
+        elif use == "filter":
+            writer.line(f"if not {result.code}: continue")
+        else:
+            if result.shape.optional:
+                writer.line(f"if {result.code} is {writer['ABSENT']}: continue")
+            writer.line(f"payload = {result.code}")
         return writer.block, writer.namespace
 
 
@@ -91,13 +98,3 @@ def _check_nesting(statements: list[Any]) -> None:
         if not (statements := [inner for each in statements for part in parts for inner in getattr(each, part, ())]):
             return
     raise RecursionError
-
-
-def _delivery(writer: Writer, result: Value, use: Use, drop: str) -> str:
-    if use == "filter":
-        return f"if not {result.code}: payload = {drop}"
-    if use == "split":
-        return f"pieces = {writer.as_list(result)}"
-    if result.shape.optional:
-        return f"payload = {drop} if {result.code} is {writer['ABSENT']} else {result.code}"
-    return f"payload = {result.code}"

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from flowlang.runtime.branching import DispatchStage, RouterStage
+from flowlang.runtime.encoding import EncodingStage
+from flowlang.runtime.fusion import reads_envelopes
 from flowlang.runtime.lineage import Resume
 from flowlang.runtime.node import Node
 from flowlang.runtime.passage import Passage
@@ -63,8 +65,9 @@ class Chain:
             stage = _own_stage(link, resume)
             if fusing and (stage or isinstance(step, Stateful)):
                 is_the_end = link is self.links[-1] and not self.onward
-                writes_json = fuse and is_the_end and isinstance(step, Sink) and step.takes_json_lines
-                yield FusedStage(fusing, self.resume_at(index), self._fuse, writes_json=writes_json)
+                encodes = fuse and is_the_end and isinstance(step, Sink) and step.takes_json_lines
+                encodes = encodes and not reads_envelopes([each.processor for each in fusing])
+                yield (EncodingStage if encodes else FusedStage)(fusing, self.resume_at(index), self._fuse)
                 fusing = []
             if stage:
                 yield stage

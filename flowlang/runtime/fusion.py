@@ -1,13 +1,12 @@
 """Generate one function for a run of adjacent steps, so that a message costs no call and no object between them."""
 
 import ast
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from flowlang.runtime.projection import WholeDecoder, projection
 from flowlang.runtime.records import with_record_result
-from flowlang.sdk import DROP, Envelope, Fragment, JsonDecoder, Message, Splitter, Stateful, Step, Transform
+from flowlang.sdk import DROP, Envelope, Fragment, Message, Splitter, Stateful, Step, Transform
 
 FusedStep = Transform | Splitter | Stateful
 Fail = Callable[[int, int, Any, Exception], bool]
@@ -18,7 +17,7 @@ Fused = Callable[[list[Any], list[Envelope] | None, Fail, list[int]], tuple[list
 _FUNCTION = """
 def fused(payloads, envelopes, fail, dropped):
     results, indexes, new_envelopes, envelope = [], [], [], None
-    for index, payload in enumerate(payloads):
+    for {loop}:
         pass
     return results, indexes, new_envelopes
 """
@@ -26,18 +25,14 @@ _GUARD = """
 try:
     pass
 except Exception as error:
-    {find_index}
-    if fail(index, {number}, payload, error):
+    if fail({index}, {number}, payload, error):
         break
     {note_gap}
     continue
-if {nothing_left}:
-    dropped[{number}] += 1
-    {note_gap}
-    continue
 """
-# In place of each result's index, which a JSON sink seldom needs: how many results came before each missing one.
-_NOTING_GAPS = {"find_index": "index = len(results) + len(indexes)", "note_gap": "indexes.append(len(results))"}
+# The loop's header, the current message's index, and what to note of one that goes no further.
+_NOTING_INDEXES = "index, payload in enumerate(payloads)", "index", ""
+_NOTING_GAPS = "payload in payloads", "len(results) + len(indexes)", "indexes.append(len(results))"
 
 
 def reads_envelopes(steps: Sequence[FusedStep]) -> bool:
@@ -46,14 +41,6 @@ def reads_envelopes(steps: Sequence[FusedStep]) -> bool:
 
 def changes_envelopes(steps: Sequence[FusedStep]) -> bool:
     return any(isinstance(step, Stateful) or (step.reads_envelope and step.changes_envelope) for step in steps)
-
-
-def notes_gaps(steps: Sequence[FusedStep]) -> bool:
-    return isinstance(steps[-1], Transform) and not reads_envelopes(steps)
-
-
-def indexes_around(gaps: list[int], results: int) -> list[int]:
-    return [number + bisect_right(gaps, number) for number in range(results)]
 
 
 def fuse(
@@ -66,36 +53,36 @@ def fuse(
 ) -> Fused:
     """Only the last step may be other than a `Transform`. With `keep_inputs`, `fail` gets whole payloads.
 
-    `ahead` are the steps that follow. With `for_json`, the results may be `Record`s. If `notes_gaps` too,
-    give the indexes to `indexes_around`.
+    `ahead` are the steps that follow. `for_json` is for `Transform`s that read no envelope. The results may then be
+    `Record`s, and in place of their indexes there is, for each missing message, how many results came before it.
     """
     namespace: dict[str, Any] = {"DROP": DROP, "Message": Message, "add_pieces": add_pieces}
-    body = _parse("envelope = envelopes[index]") if reads_envelopes(steps) else []
     record, record_users = projection([*steps, *ahead])
     if record is not None and (keep_inputs or not inline or record_users > len(steps)):
         assert isinstance(steps[0], Transform)
         steps, record = [WholeDecoder(steps[0], record), *steps[1:]], None
-    by_gaps = for_json and notes_gaps(steps)
-    counting = _NOTING_GAPS if by_gaps else dict.fromkeys(_NOTING_GAPS, "")
+    body = _parse("envelope = envelopes[index]" * reads_envelopes(steps))
+    loop, index, note_gap = _NOTING_GAPS if for_json else _NOTING_INDEXES
     for number, step in enumerate(steps):
         prefix = f"step{number}_"
         fragment = None
         if inline and not isinstance(step, Stateful):
             fragment = step.fragment(prefix, record if number < record_users else None)
-        if fragment and for_json and number == len(steps) - 1 and isinstance(step, Transform):
+        if fragment and for_json and number == len(steps) - 1:
             fragment = with_record_result(fragment, prefix)
         fragment = fragment or _call(step, prefix)
         namespace |= fragment.namespace
-        nothing_left = "payload is DROP" if isinstance(step, Transform) else "not pieces"
-        guard = _parse(_GUARD.format(number=number, nothing_left=nothing_left, **counting))
-        assert isinstance(guard[0], ast.Try)
-        guard[0].body = fragment.statements or guard[0].body
-        body += guard[:1] if isinstance(step, JsonDecoder) else guard
-    module = ast.parse(_FUNCTION)
-    loop = next(node for node in ast.walk(module) if isinstance(node, ast.For))
-    loop.body = body + _parse("results.append(payload)" if by_gaps else _ending(steps))
-    if by_gaps:
-        loop.target, loop.iter = ast.Name("payload", ast.Store()), ast.Name("payloads", ast.Load())
+        statements = fragment.statements + _parse("" if isinstance(step, Transform) else "if not pieces: continue")
+        for each in statements:
+            if isinstance(each, ast.If) and isinstance(each.body[0], ast.Continue):
+                each.body[:0] = _parse(f"dropped[{number}] += 1\n{note_gap}")
+        (guard,) = _parse(_GUARD.format(index=index, number=number, note_gap=note_gap))
+        assert isinstance(guard, ast.Try)
+        guard.body = statements or guard.body
+        body.append(guard)
+    module = ast.parse(_FUNCTION.format(loop=loop))
+    each_message = next(node for node in ast.walk(module) if isinstance(node, ast.For))
+    each_message.body = body + _parse("results.append(payload)" if for_json else _ending(steps))
     function = module.body[0]
     assert isinstance(function, ast.FunctionDef)
     # As defaults they are local names, which are quicker to read.
@@ -127,6 +114,7 @@ def _call(step: FusedStep, prefix: str) -> Fragment:
         call, code = step.apply, f"payload = {prefix}call(payload, envelope)"
         if changes_envelopes([step]):
             code += "\nif type(payload) is Message: payload, envelope = payload"
+        code += "\nif payload is DROP: continue"
     else:
         call = step.split if isinstance(step, Splitter) else step.process
         code = f"pieces = list({prefix}call(payload, envelope))"

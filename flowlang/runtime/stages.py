@@ -11,7 +11,6 @@ from flowlang.runtime import fusion
 from flowlang.runtime.lineage import Resume
 from flowlang.runtime.node import Node, unexpected
 from flowlang.runtime.passage import Failure, Passage
-from flowlang.runtime.records import as_data
 from flowlang.sdk import (
     DROP,
     Batch,
@@ -23,9 +22,7 @@ from flowlang.sdk import (
     Step,
     Transform,
     TransientError,
-    to_json_lines,
 )
-from flowlang.sdk.deferred import Deferred
 from flowlang.store.interface import StoreError
 
 T = TypeVar("T")
@@ -47,16 +44,13 @@ def verdict(error: Exception) -> PermanentError | TransientError:
 
 
 class FusedStage:
-    def __init__(
-        self, nodes: Sequence[Node], resume: Resume, inline: bool, ahead: Sequence[Step] = (), writes_json: bool = False
-    ) -> None:
-        """With `writes_json`, all that follows is a sink that takes JSON lines, and this stage encodes them."""
+    for_json = False
+
+    def __init__(self, nodes: Sequence[Node], resume: Resume, inline: bool, ahead: Sequence[Step] = ()) -> None:
         steps = [node.processor for node in nodes]
         keep_inputs = any(getattr(node.spec, "retain_payload_on_failure", False) for node in nodes[1:])
         self.nodes = nodes
-        self._function = fusion.fuse(steps, ahead, inline=inline, keep_inputs=keep_inputs, for_json=writes_json)
-        self._writes_json = writes_json
-        self._notes_gaps = writes_json and fusion.notes_gaps(steps)
+        self._function = fusion.fuse(steps, ahead, inline=inline, keep_inputs=keep_inputs, for_json=self.for_json)
         self._reads_envelopes = fusion.reads_envelopes(steps)
         self._changes_envelopes = fusion.changes_envelopes(steps)
         self._splits = not isinstance(steps[-1], Transform)
@@ -80,9 +74,8 @@ class FusedStage:
             count = index
             return True
 
-        envelopes = batch.envelopes if self._reads_envelopes else None
         with nodes[-1].context.state.sharing_values() if self._shares_values else nullcontext():
-            payloads, indexes, envelopes = self._function(batch.payloads, envelopes, fail, dropped)
+            output = self._compute(batch, fail, dropped)
         if self.is_stateful:
             passage.succeeded.add(nodes[-1])
             dropped[-1] *= not self._absorbs
@@ -90,31 +83,14 @@ class FusedStage:
             node.counts.received += count
             node.counts.filtered += drops
             count -= drops + failures
-        new_envelopes, resume, splits = envelopes if self._changes_envelopes else None, self._resume, self._splits
+        return output
 
-        def derive(results: list[Any]) -> Batch:
-            sources = fusion.indexes_around(indexes, len(results)) if self._notes_gaps else indexes
-            output = batch.derive(results, sources, new_envelopes, splits=splits)
-            output.resume = resume
-            return output
-
-        if not self._writes_json:
-            return derive(payloads)
-        try:
-            return _Encoded(lambda: derive(as_data(payloads)), len(payloads), to_json_lines(payloads))
-        except PermanentError:  # the sink finds out which it is
-            return derive(as_data(payloads))
-
-
-class _Encoded(Deferred):
-    __slots__ = ()
-
-    def __init__(self, make: Callable[[], Batch], count: int, json_lines: bytes) -> None:
-        super().__init__(make, count)
-        self.json_lines = json_lines
-
-    def parent_of(self, index: int) -> tuple[Batch, int]:
-        return self.made(), index
+    def _compute(self, batch: Batch, fail: fusion.Fail, dropped: list[int]) -> Batch:
+        given = batch.envelopes if self._reads_envelopes else None
+        payloads, indexes, envelopes = self._function(batch.payloads, given, fail, dropped)
+        output = batch.derive(payloads, indexes, envelopes if self._changes_envelopes else None, splits=self._splits)
+        output.resume = self._resume
+        return output
 
 
 def narrow_down(node: Node, batch: Batch, passage: Passage, attempt: Callable[[Batch], T]) -> Iterator[tuple[range, T]]:

@@ -13,7 +13,7 @@ from flowlang.sdk.context import Context
 from flowlang.sdk.envelope import Envelope
 from flowlang.sdk.errors import PermanentError
 from flowlang.sdk.settings import SettingValue
-from flowlang.sdk.steps import DROP, Fragment
+from flowlang.sdk.steps import Fragment
 
 if TYPE_CHECKING:
     from flowlang.expressions.generator import Environment
@@ -97,11 +97,11 @@ class Spel(_Expression):
 
     def fragment(self, context: Context, prefix: str, record: Mapping[str, str] | None) -> Fragment:
         """For a `Transform` whose new payload is this expression's value."""
-        return Fragment(*self._program.inline(self._environment(context), prefix, record, "replace", DROP))
+        return Fragment(*self._program.inline(self._environment(context), prefix, record, "replace"))
 
     def test_fragment(self, context: Context, prefix: str, record: Mapping[str, str] | None) -> Fragment:
         """For a `Transform` that drops a message unless this expression is true."""
-        return Fragment(*self._test.inline(self._environment(context), prefix, record, "filter", DROP))
+        return Fragment(*self._test.inline(self._environment(context), prefix, record, "filter"))
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,7 @@ class Jsoniq(_Expression):
     def fragment(self, context: Context, prefix: str, record: Mapping[str, str] | None) -> Fragment:
         """For a `Splitter` if it `may_split`, and otherwise for a `Transform`."""
         environment = self._environment(context)
-        return Fragment(
-            *self._program.inline(environment, prefix, record, "split" if self.may_split else "replace", DROP)
-        )
+        return Fragment(*self._program.inline(environment, prefix, record, "split" if self.may_split else "replace"))
 
 
 # A reload, or a keystroke in an editor, leaves most expressions as they were.

@@ -18,8 +18,9 @@ DROP: Final = object()
 class Fragment:
     """Statements for the body of a fused loop. They read the variables `payload` and `envelope`.
 
-    A `Transform`'s assign `payload` (or `envelope`) after all that can fail, and a `Splitter`'s assign a list of
-    payloads to `pieces`. Every other name starts with the step's prefix, and the global ones are in `namespace`.
+    A `Transform`'s assign `payload` (or `envelope`) after all that can fail, or filter the message out with an
+    `if ...: continue` among them. A `Splitter`'s assign a list of payloads to `pieces`.
+    Every other name starts with the step's prefix, and the global ones are in `namespace`.
     """
 
     statements: list[ast.stmt]

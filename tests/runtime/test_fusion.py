@@ -4,10 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from flowlang.runtime.fusion import fuse as fuse_steps
-from flowlang.runtime.fusion import indexes_around
-from flowlang.sdk import DROP, Transform
 from support.bench import Bench
+from support.command import read_json_lines
 
 STEPS = [
     ("filter", "expression = \"envelope.payload.quality == 'good'\""),
@@ -62,16 +60,18 @@ def test_fused_steps_give_what_separate_steps_give(tmp_path_factory, sink, steps
     assert outcome(folder / "with-fusion", steps, sink, True) == outcome(folder / "without", steps, sink, False)
 
 
-class Obey(Transform):
-    reads_envelope = changes_envelope = False
-
-    def apply(self, payload, envelope):
-        return {"keep": payload, "drop": DROP}[payload]
-
-
-@given(st.lists(st.sampled_from(["keep", "drop", "fail"])))
-def test_gaps_lead_back_to_the_same_messages_as_indexes(orders):
-    failed = []
-    results, gaps, _ = fuse_steps([Obey()], for_json=True)(orders, None, lambda index, *_: failed.append(index), [0])
-    assert indexes_around(gaps, len(results)) == [index for index, order in enumerate(orders) if order == "keep"]
-    assert failed == [index for index, order in enumerate(orders) if order == "fail"]
+def test_encoded_messages_keep_their_order_and_their_places_through_an_outage(bench, tmp_path):
+    lines = [json.dumps({"n": n}) if n % 7 else "{" for n in range(50)]
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    (blocker := tmp_path / "out").touch()
+    bench.start(f"""
+        readFiles {{ id = "input"; path = "{tmp_path}/in.jsonl"; format = JSON_LINES; settleSeconds = 0 }}
+        filter {{ id = "some"; expression = "envelope.payload.n % 3 != 0" }}
+        map {{ id = "shape"; mapSpec = "{{n: #input.payload.n}}" }}
+        writeFiles {{ id = "out"; path = "{blocker}"; outputFileName = "all"; format = JSON_LINES; append = true }}""")
+    bench.advance(5)
+    blocker.unlink()
+    bench.advance(120)
+    assert read_json_lines(blocker / "all") == [{"n": n} for n in range(50) if n % 7 and n % 3]
+    failed = {letter.error.partition(":")[0]: letter.processor for letter in bench.letters()}
+    assert failed == {f"in.jsonl line {n + 1}": "input" for n in range(0, 50, 7)}
