@@ -71,14 +71,14 @@ class Writer:
         if place:
             self.places.append(place)
         number = len(self.places) - 1 if place else 1
-        node: Any
-        for node in ast.walk(statement):
+        nodes: list[Any] = list(ast.walk(statement))
+        for node in nodes:
             if "lineno" in node._attributes:
                 node.lineno = node.end_lineno = number
                 node.col_offset = node.end_col_offset = 0
             if type(node) is ast.Constant and type(node.value) is bytes:
                 node.value = self._literals[int(node.value)]
-        for node in ast.walk(statement):
+        for node in nodes:
             if type(node) is ast.JoinedStr:
                 node.values = list(map(_without_needless_formatting, node.values))
         self.block.append(statement)
