@@ -96,5 +96,4 @@ def command(
     with closing(engine):
         runner = Runner(engine, load_plan)
         code = runner.run(loaded, seconds=seconds, watch=not no_watch, attachments=attachments(runner, console))
-    gc.freeze()  # or the interpreter would walk every object on its way out
     sys.exit(int(code))
