@@ -66,12 +66,8 @@ def command(
     if cluster and (once or from_start):
         raise click.UsageError("--cluster is for flows that keep running, so it takes neither --once nor --from-start")
     gc.disable()  # start-up makes many objects and no garbage
-    from flowlang.console import attachments
-    from flowlang.diagnostics.render import count_errors, print_diagnostics
-    from flowlang.plan.loader import load
     from flowlang.runtime.engine import Engine, Options, tune_garbage_collector
     from flowlang.runtime.logs import log, start_logging
-    from flowlang.runtime.runner import Runner
 
     try:
         start_logging(log_level, log_file)
@@ -84,6 +80,12 @@ def command(
         from flowlang.runtime.processes.pool import Pool
 
         engine.pool = Pool(engine, paths, parameters, log_file)
+    # Only now, so that the workers start meanwhile.
+    from flowlang.console import attachments
+    from flowlang.diagnostics.render import count_errors, print_diagnostics
+    from flowlang.plan.loader import load
+    from flowlang.runtime.runner import Runner
+
     load_plan = partial(load, paths, parameters)
     loaded = load_plan()
     print_diagnostics(loaded.diagnostics)

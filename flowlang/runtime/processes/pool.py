@@ -4,9 +4,8 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from flowlang.plan.loader import Loaded
 from flowlang.plan.model import FlowPlan
 from flowlang.runtime.deployment import Deployment
 from flowlang.runtime.engine import Engine
@@ -18,6 +17,9 @@ from flowlang.runtime.processes.process import Job, Process
 from flowlang.runtime.processes.sharing import shared_listeners, stateless_start
 from flowlang.runtime.worker import Worker
 from flowlang.sdk import ListenerSettings, network
+
+if TYPE_CHECKING:
+    from flowlang.plan.loader import Loaded
 
 _RELOAD_SECONDS = 2.0
 _STOP_SECONDS = 6.0
@@ -38,7 +40,7 @@ class Pool:
         self._restart_at = 0.0
         self._processes = [Process(self._on_report) for _ in range(1, engine.options.workers)]
 
-    def follow(self, deployment: Deployment, loaded: Loaded) -> None:
+    def follow(self, deployment: Deployment, loaded: "Loaded") -> None:
         """Give the workers the plan that the runner has just applied."""
         graphs = {flow_id: flow.graph for flow_id, flow in deployment.flows.items() if flow.graph}
         listening = shared_listeners(graphs, list(deployment.services.values()), can_store=not self._engine.cluster)
