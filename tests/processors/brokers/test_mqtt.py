@@ -169,6 +169,15 @@ def test_once_takes_the_backlog_of_its_own_state_folder_and_ends(broker, tmp_pat
     assert flow("run", path, "--once", "--from-start", "--state", tmp_path / "two").payloads == list(range(205))
 
 
+def test_once_takes_all_of_a_backlog_that_is_several_batches(tmp_path):
+    with Mosquitto(tmp_path, "max_queued_messages 0") as broker:
+        (path := tmp_path / "meters.flow").write_text(source(broker.url, JSON))
+        flow("run", path, "--once")
+        broker.put("meters/1", numbered(4500))
+        assert flow("run", path, "--once").payloads == list(range(4500))
+        assert flow("run", path, "--once").payloads == []
+
+
 def test_two_flows_have_a_session_each(bench, broker):
     flows = (
         f'flowConfig {{ id = "{name}"\n{source(broker.url)} collect {{ id = "{name}" }} }}' for name in ["abc", "xyz"]

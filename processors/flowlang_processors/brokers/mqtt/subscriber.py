@@ -21,6 +21,7 @@ _NEVER_EXPIRES = 0xFFFF_FFFF
 _NO_TOPIC = "flowlang/round-trip"
 # Some brokers look up a session's backlog only after they have answered the subscription.
 _BACKLOG_STARTS_WITHIN_SECONDS = 0.5
+_LARGEST_BATCH = 2000
 
 
 class Received(NamedTuple):
@@ -30,6 +31,7 @@ class Received(NamedTuple):
     properties: dict[str, str]
     mid: int
     qos: int
+    size: int
 
 
 class Subscriber(MqttLink, Consumer[Received]):
@@ -51,14 +53,26 @@ class Subscriber(MqttLink, Consumer[Received]):
         while True:
             with self.lock:
                 request = self._ask_for_an_answer()
-                self._expect(lambda: request in self._answers or self._is_full)  # noqa: B023 (it is called at once)
-                cut_short, count = self._is_full, sum(message.qos for message in self._held)
+                self._expect(lambda: request in self._answers or self._has_enough)  # noqa: B023 (called at once)
+                cut_short, count = self._has_enough, sum(message.qos for message in self._held)
                 messages = self.take() if self._held else []
             yield messages
             if not cut_short:
                 if count < window:
                     return
                 window = count
+
+    def take(self) -> list[Received]:
+        """A whole window as one batch would take hundreds of megabytes on its way through."""
+        with self.lock:
+            messages = super().take()
+            self._held = messages[_LARGEST_BATCH:]
+            self._held_bytes = sum(message.size for message in self._held)
+            return messages[:_LARGEST_BATCH]
+
+    @property
+    def _has_enough(self) -> bool:
+        return len(self._held) >= _LARGEST_BATCH or self._is_full
 
     def payloads(self, messages: list[Received]) -> list[Any]:
         return [message.payload for message in messages]
@@ -116,8 +130,9 @@ class Subscriber(MqttLink, Consumer[Received]):
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self._handled += 1
         properties = _properties_of(message)
-        self._held.append(Received(bytes(message.payload), properties, message.mid, message.qos))
-        self._held_bytes += len(message.payload) + sum(map(len, properties.values()))
+        size = len(message.payload) + sum(map(len, properties.values()))
+        self._held.append(Received(bytes(message.payload), properties, message.mid, message.qos, size))
+        self._held_bytes += size
 
     def _reads_on(self) -> bool:
         return not self._is_full
