@@ -127,7 +127,9 @@ class _Composites(Rule):
         expected = [node for node in previous.notes if node in self._sources] if previous else []
         if not previous or not expected:
             return None
-        if any(node not in group.notes or self.is_above(group.notes[node], previous.notes[node]) for node in expected):
+        if any(node not in group.notes for node in reversed(expected)):  # they mostly come in the same order
+            return None
+        if any(self.is_above(group.notes[node], previous.notes[node]) for node in expected):
             return None
         # In a backlog, the previous interval may have only begun, and says nothing yet of who is dead.
         return group.opened if previous.sent else previous.opened + self._spec.catch_up_seconds

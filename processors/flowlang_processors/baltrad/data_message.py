@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from flowlang.sdk import PermanentError
@@ -38,7 +39,12 @@ def data_message(metadata: dict[str, Any], path: str | None, nodes: Mapping[str,
 
 def odim_time(date: object, time: object) -> float | None:
     """Seconds since 1970, or None if these are not YYYYMMDD and HHMMSS."""
-    if not re.fullmatch(r"[1-8][0-9]{7}T[0-9]{6}", written := f"{date}T{time}"):
+    return _seconds(f"{date}T{time}")
+
+
+@lru_cache(maxsize=256)  # a rule asks several times for each file
+def _seconds(written: str) -> float | None:
+    if not re.fullmatch(r"[1-8][0-9]{7}T[0-9]{6}", written):
         return None
     try:
         return datetime.fromisoformat(written).replace(tzinfo=UTC).timestamp()
