@@ -22,8 +22,8 @@ def http(name, usual, example, path, options="", answer=b""):
 
 
 CASES = [
-    etl("etl", 1_000_000, BYTEWAX, workers=1, runs=(5, 5, 1)),
-    etl("etl on two workers", 300_000, TUNED_BYTEWAX, workers=2, runs=(1, 1, 3)),
+    etl("etl", 1_000_000, BYTEWAX, workers=1, runs=(5, 9, 1)),
+    etl("etl on two workers", 300_000, TUNED_BYTEWAX, workers=2, runs=(3, 3, 5)),
     http("restApi, a mapped reply", 20_000, "reply", "/map", answer=b'"fahrenheit":68'),
     http("restApi, on disk before the answer", 6000, "record", "/readings", "-Dout=out"),
 ]
