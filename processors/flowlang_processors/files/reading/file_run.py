@@ -17,7 +17,7 @@ from flowlang_processors.files.storage.base import Changed, Entry, Storage
 _EXCERPT = 1000
 _WORTH_SHARING = 2**15
 _LARGEST_BLOCK = 2**19
-_QUICK_SECONDS = 0.05
+_QUICK_SECONDS = 0.002
 
 
 def nothing(checkpoint: dict[str, Any] | None = None, on_settled: Callable[[], None] | None = None) -> Fetched:
@@ -95,6 +95,7 @@ class FileRun:
                 ended = stream.ended
                 if ended and not growing:
                     self._check_unchanged(growing)
+            began = time.monotonic()
             extent = Extent.ahead_of(progress, len(data), ended and not growing) if reader.skims else None
             records = reader.cut(data, ended and not growing)
             stuck = not (records.used or records.payloads)
@@ -107,11 +108,10 @@ class FileRun:
                 progress.status = Status.CAUGHT_UP if growing else Status.DONE
             if finished or not stuck:
                 self.position = min(stream.position_in_file, self._entry.stamp.size)
-                given = time.monotonic()
                 yield self._fetched(records, extent if records.used >= _WORTH_SHARING else None)
-                # Large batches cost less, but a crash repeats a whole one, so only a quick flow gets them.
-                is_quick = time.monotonic() - given < _QUICK_SECONDS
-                block = min(2 * block, _LARGEST_BLOCK) if is_quick else smallest
+                # Each batch has a fixed cost. But one that is much work outgrows the processor's cache.
+                is_quick = time.monotonic() - began < _QUICK_SECONDS
+                block = min(2 * block, _LARGEST_BLOCK) if is_quick else max(block // 2, smallest)
             if finished:
                 return
 
