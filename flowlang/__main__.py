@@ -18,7 +18,7 @@ def main() -> None:
                     stream.flush()
                 os._exit(code)
 
-    gc.set_threshold(50_000)  # loading makes many objects and little garbage
+    gc.set_threshold(200_000)  # loading makes many objects and little garbage
     try:
         from flowlang import cli
 

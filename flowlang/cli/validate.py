@@ -1,6 +1,5 @@
 """`flow validate`"""
 
-import gc
 import json
 import sys
 from pathlib import Path
@@ -20,10 +19,7 @@ def command(paths: tuple[Path, ...], parameters: dict[str, str], as_json: bool) 
     from flowlang.diagnostics import render
     from flowlang.plan.loader import load
 
-    gc.disable()  # loading makes many objects and little garbage, so none need be walked, now or on the way out
     loaded = load(paths, parameters)
-    gc.freeze()
-    gc.enable()
     if as_json:
         for diagnostic in loaded.diagnostics:
             click.echo(json.dumps(render.as_json(diagnostic)))
