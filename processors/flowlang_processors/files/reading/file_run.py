@@ -17,7 +17,8 @@ from flowlang_processors.files.storage.base import Changed, Entry, Storage
 _EXCERPT = 1000
 _WORTH_SHARING = 2**15
 _LARGEST_BLOCK = 2**19
-_QUICK_SECONDS = 0.002
+_QUICK_SECONDS = 0.003
+_QUICK_SECONDS_WITH_WORKERS = 0.05  # a batch costs more to hand out, and the wait for one is not its own work
 
 
 def nothing(checkpoint: dict[str, Any] | None = None, on_settled: Callable[[], None] | None = None) -> Fetched:
@@ -110,7 +111,7 @@ class FileRun:
                 self.position = min(stream.position_in_file, self._entry.stamp.size)
                 yield self._fetched(records, extent if records.used >= _WORTH_SHARING else None)
                 # Each batch has a fixed cost. But one that is much work outgrows the processor's cache.
-                is_quick = time.monotonic() - began < _QUICK_SECONDS
+                is_quick = time.monotonic() - began < (_QUICK_SECONDS_WITH_WORKERS if reader.skims else _QUICK_SECONDS)
                 block = min(2 * block, _LARGEST_BLOCK) if is_quick else max(block // 2, smallest)
             if finished:
                 return
