@@ -1,6 +1,5 @@
 """`flow deliver`"""
 
-import gc
 import os
 import signal
 import sys
@@ -57,7 +56,6 @@ def command(
     Exits with 0 once the message is safe, whatever becomes of it then. Until that, any failure exits with 75, on which
     a mail server tries again.
     """
-    gc.disable()  # start-up makes many objects and no garbage
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     stored = False
@@ -80,8 +78,6 @@ def command(
             stored = True
             for number in _STOP_SIGNALS:
                 signal.signal(number, lambda *_: engine.stop())
-            gc.freeze()
-            gc.enable()
             work_off(engine, loaded, flow)
     except BaseException as error:  # noqa: BLE001 (whatever it is, the exit code must say only whether it is stored)
         _report(error, stored)
