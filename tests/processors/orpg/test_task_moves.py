@@ -106,19 +106,23 @@ def is_taken(server):
         store.close()
 
 
+def edit(stack, runner, path, port, text, while_running):
+    if while_running:
+        replace_file(path, text)
+        runner.wait_for_log("reloaded")
+    else:
+        assert runner.stop() == 0
+        replace_file(path, text)
+        stack.enter_context(Runner(path, port=port)).started()
+
+
 @pytest.mark.parametrize("while_running", [True, False])
 def test_a_renamed_task_finishes_its_volume(path, while_running):
     with ExitStack() as stack:
         runner = stack.enter_context(Runner(path, port=(port := free_port()))).started()
         send(port, *sweeps(1), (2, 1), (2, 2))
         expect(path, product(1, 1))
-        if while_running:
-            replace_file(path, FLOWS + task("renamed"))
-            runner.wait_for_log("reloaded")
-        else:
-            assert runner.stop() == 0
-            replace_file(path, FLOWS + task("renamed"))
-            stack.enter_context(Runner(path, port=port)).started()
+        edit(stack, runner, path, port, FLOWS + task("renamed"), while_running)
         send(port, (2, 3), *sweeps(3))
         expect(path, product(1, 1), product(2, 2), product(3, 3))
 
@@ -130,12 +134,6 @@ def test_a_removed_task_holds_nobody_up(path, while_running):
         runner = stack.enter_context(Runner(path, port=(port := free_port()))).started()
         send(port, *sweeps(1), (2, 1))
         expect(path, product(1, 1))
-        if while_running:
-            replace_file(path, FLOWS + task("list"))
-            runner.wait_for_log("reloaded")
-        else:
-            assert runner.stop() == 0
-            replace_file(path, FLOWS + task("list"))
-            stack.enter_context(Runner(path, port=port)).started()
+        edit(stack, runner, path, port, FLOWS + task("list"), while_running)
         send(port, (2, 2), (2, 3), *sweeps(3))
         expect(path, product(1, 1), product(2, 2), product(3, 3))
